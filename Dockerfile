@@ -1,7 +1,7 @@
 # The same files as `make image` packs, for those who have a container engine and no Rust.
 FROM docker.io/library/rust:1.95-bookworm AS build
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends clang libclang-dev cmake \
+    && apt-get install -y --no-install-recommends clang libclang-dev cmake libcurl4-openssl-dev libssl-dev zlib1g-dev \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY . .

@@ -1,12 +1,15 @@
 """Fixtures for the tests that run real weir processes on this machine. WEIR names the binary."""
 
 import os
+import random
 import shutil
 import subprocess
+import uuid
 
 import boto3
 import pytest
 from harness import Weir, free_port, wait_until
+from kafka import Broker
 
 
 @pytest.fixture(scope="session")
@@ -21,6 +24,33 @@ def weir(binary, tmp_path):
     weir = Weir(binary, tmp_path)
     yield weir
     weir.kill_all()
+
+
+@pytest.fixture
+def seed():
+    """Set SEED to repeat a run's choices, which a failure prints."""
+    seed = int(os.environ.get("SEED", random.randrange(1 << 32)))
+    print(f"SEED={seed}")
+    return seed
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
+
+
+@pytest.fixture
+def topic(kafka):
+    """Creates a topic that no other test has, and returns its name."""
+
+    def create(partitions=1, records=(), config=None):
+        name = f"t{uuid.uuid4().hex[:12]}"
+        kafka.create(name, partitions, config)
+        kafka.produce(name, records)
+        return name
+
+    return create
 
 
 @pytest.fixture(scope="session")

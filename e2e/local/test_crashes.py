@@ -5,19 +5,10 @@ import random
 import signal
 import time
 
-import pytest
 from harness import children_of, committed_lines, wait_until
 from sales import Sales, script
 
 KILLS = 50
-
-
-@pytest.fixture
-def seed():
-    """Set SEED to repeat a run's choices, which a failure prints."""
-    seed = int(os.environ.get("SEED", random.randrange(1 << 32)))
-    print(f"SEED={seed}")
-    return seed
 
 
 def feed_for_a_while(sales, weir, chance):
