@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 
 use crate::{Error, Expression, Lookup, Options, Result, Sink, Source};
 
@@ -11,14 +11,52 @@ pub struct Table {
     pub name: String,
     /// The physical columns, typed as [`types`](crate::types) describes.
     pub schema: SchemaRef,
+    /// The same, but that each field, at any depth, is nullable only if it was declared so.
+    pub declared: SchemaRef,
+    /// Positions in `schema`. Empty if there is none.
+    pub primary_key: Vec<usize>,
+    /// The keys of the metadata that follows the physical columns in a sink's batches.
+    pub written_metadata: Vec<String>,
     /// The columns of `PARTITIONED BY`.
     pub partition_keys: Vec<String>,
     /// A condition on the columns of `partition_keys`, in that order. A source may skip the partitions
     /// for which it is not true, as the job would drop their rows.
     pub partition_filter: Option<Arc<dyn Expression>>,
+    pub range_filter: Option<RangeFilter>,
     /// Every option but `connector`.
     pub options: Options,
 }
+
+impl Table {
+    /// A table with no keys, filters or metadata.
+    pub fn new(name: String, schema: SchemaRef, options: Options) -> Self {
+        Self {
+            name,
+            declared: schema.clone(),
+            schema,
+            primary_key: Vec::new(),
+            written_metadata: Vec::new(),
+            partition_keys: Vec::new(),
+            partition_filter: None,
+            range_filter: None,
+            options,
+        }
+    }
+}
+
+/// Tells from the least and the greatest values in some rows whether the job would drop them all.
+#[derive(Clone, Debug)]
+pub struct RangeFilter {
+    /// Physical columns.
+    pub columns: Vec<FieldRef>,
+    /// Takes the least and the greatest of the first column, then those of the second, and so on, or NULL
+    /// where they are not known. The rows may be skipped only if it is FALSE.
+    pub may_pass: Arc<dyn Expression>,
+}
+
+/// The key of the metadata in which a source hands on a record that it cannot read. It is a ROW, and NULL
+/// for every other record. Such a row is an insert, and its physical columns are NULL.
+pub const DEAD_LETTER: &str = "dead-letter";
 
 /// The name of the field that holds the metadata `key`.
 pub fn metadata_name(key: &str) -> String {
@@ -46,6 +84,11 @@ pub trait Connector: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// The same for those that a sink can write.
+    fn writable_metadata(&self) -> Vec<(String, DataType)> {
+        Vec::new()
+    }
+
     /// `wanted` is the table's schema less the columns, and the fields of nested rows, that the job
     /// does not use, and then the [metadata](metadata_name) that it uses. It may be empty. The source's
     /// batches have exactly that schema.
@@ -59,6 +102,6 @@ pub trait Connector: Send + Sync {
         )))
     }
 
-    /// The sink's batches have the table's columns.
+    /// The sink's batches have the table's columns, and then its written metadata.
     fn sink(&self, table: Table) -> Result<Arc<dyn Sink>>;
 }

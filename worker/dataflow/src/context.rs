@@ -5,7 +5,7 @@ use std::task::Waker;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Dropped, Error, OperatorId, Result};
+use crate::{Dropped, Error, OperatorId, Result, Stash, Trouble};
 
 /// Names one deployment of a region, which is a connected set of tasks. A later deployment always compares greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +22,9 @@ pub struct TaskContext {
     /// Drawn when the job's checkpoint folder is first written, and kept for as long as that folder.
     /// It consists of lower-case hexadecimal digits.
     pub job_id: String,
+    /// Drawn by each JobManager process, so it differs even between two copies of one folder. Within a run,
+    /// output is committed in the order of its checkpoints.
+    pub run_id: String,
     pub attempt: Attempt,
     pub operator: OperatorId,
     pub subtask: u32,
@@ -34,6 +37,8 @@ pub struct TaskContext {
     pub waker: Waker,
     pub cancel: CancellationToken,
     pub dropped: Dropped,
+    pub trouble: Trouble,
+    pub stash: Stash,
 }
 
 impl TaskContext {

@@ -60,6 +60,15 @@ pub struct WatermarkRule {
     pub is_read: bool,
     /// A split of an unbounded source that has had nothing to read for this long holds no watermark back.
     pub idle_timeout: Option<Duration>,
+    pub alignment: Option<Alignment>,
+}
+
+/// Keeps the splits of some sources close together in event time, so that few rows wait for watermarks.
+#[derive(Clone, Debug)]
+pub struct Alignment {
+    pub group: String,
+    /// A split is not read while its watermark is more than this ahead of the least in the group.
+    pub max_drift: Duration,
 }
 
 /// How many rows one source task may read in each period, on average.

@@ -21,9 +21,11 @@ mod options;
 mod secrets;
 mod sink;
 mod source;
+mod stash;
 mod store;
 pub mod text;
 mod time;
+mod trouble;
 pub mod types;
 pub mod units;
 
@@ -31,19 +33,22 @@ pub use barrier::{Barrier, CheckpointId};
 pub use batch::{Batch, ChangeKind};
 pub use chain::Chain;
 pub use clock::Clock;
-pub use connector::{Connector, Table, metadata_key, metadata_name};
+pub use connector::{Connector, DEAD_LETTER, RangeFilter, Table, metadata_key, metadata_name};
 pub use context::{Attempt, TaskContext};
 pub use dropped::Dropped;
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{
-    Edge, JobGraph, Node, NodeIndex, NodeKind, OperatorId, Partitioning, RateLimit, SourceNode, WatermarkRule,
+    Alignment, Edge, JobGraph, Node, NodeIndex, NodeKind, OperatorId, Partitioning, RateLimit, SourceNode,
+    WatermarkRule,
 };
 pub use key_group::{KeyGroup, KeyGroupRange, MaxParallelism};
 pub use lookup::{Lookup, LookupReader, Matches};
 pub use operator::{Expression, Operator, OperatorContext, OperatorFactory, Output};
 pub use options::Options;
 pub use secrets::Secrets;
-pub use sink::{Committer, KeyUse, Prepared, Sink, SinkWriter};
+pub use sink::{CommitContext, Committer, KeyUse, Prepared, Sink, SinkWriter};
 pub use source::{Backlog, Discovery, Enumerator, Read, Source, Split, SplitReader};
+pub use stash::Stash;
 pub use store::{Found, KeyedStore, Visit};
 pub use time::EventTime;
+pub use trouble::Trouble;

@@ -14,6 +14,8 @@ pub struct Options {
     values: BTreeMap<String, String>,
     asked: Vec<String>,
     stand_ins: Vec<String>,
+    /// Goes before every key that is asked for.
+    prefix: String,
 }
 
 impl Options {
@@ -27,14 +29,35 @@ impl Options {
         self.stand_ins.push(key.to_owned());
     }
 
+    /// Lets `take` ask for keys without their `prefix`.
+    pub fn within<T>(&mut self, prefix: &str, take: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.prefix.len();
+        self.prefix.push_str(prefix);
+        let taken = take(self);
+        self.prefix.truncate(outer);
+        taken
+    }
+
+    /// `key` as the user spells it.
+    pub fn full_key(&self, key: &str) -> String {
+        format!("{}{key}", self.prefix)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.values.contains_key(&self.full_key(key))
+    }
+
     pub fn take(&mut self, key: &str) -> Option<String> {
-        self.asked.push(key.to_owned());
-        self.values.remove(key)
+        let key = self.full_key(key);
+        let value = self.values.remove(&key);
+        self.asked.push(key);
+        value
     }
 
     pub fn require(&mut self, key: &str) -> Result<String> {
         self.take(key).ok_or_else(|| {
-            let remedy = match closest(key, self.keys()) {
+            let key = self.full_key(key);
+            let remedy = match closest(&key, self.keys()) {
                 Some(near) => format!("is '{near}' a misspelling of it?"),
                 None => "add it to the WITH clause".into(),
             };
@@ -48,9 +71,21 @@ impl Options {
         key: &str,
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Result<Option<T>> {
-        let text = self.take(key).filter(|_| !self.stand_ins.iter().any(|unknown| unknown == key));
-        let parsed = text.map(|text| parse(&text)).transpose();
+        let (text, key) = (self.take(key), self.full_key(key));
+        let parsed = text.filter(|_| !self.stand_ins.contains(&key)).map(|text| parse(&text)).transpose();
         parsed.map_err(|expected| Error::invalid(format!("option '{key}' has a bad value: {expected}")))
+    }
+
+    /// Takes an option that names one of `choices`, in any letter case, and with `_` for `-`.
+    pub fn take_choice<T: Clone>(&mut self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        self.take_with(key, |text| {
+            let plain = |word: &str| word.trim().to_lowercase().replace('_', "-");
+            let chosen = choices.iter().find(|(name, _)| plain(name) == plain(text));
+            chosen.map(|(_, value)| value.clone()).ok_or_else(|| {
+                let names = Vec::from_iter(choices.iter().map(|(name, _)| format!("'{name}'")));
+                format!("expected {}", names.join(" or "))
+            })
+        })
     }
 
     pub fn take_number<T: FromStr<Err: Display>>(&mut self, key: &str) -> Result<Option<T>> {

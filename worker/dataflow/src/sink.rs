@@ -9,7 +9,7 @@ use std::fmt::Debug;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 
-use crate::{Attempt, Batch, CheckpointId, EventTime, OperatorId, Result, TaskContext};
+use crate::{Attempt, Batch, CheckpointId, EventTime, OperatorId, Result, Stash, TaskContext};
 
 /// Resolves, off the task's thread, once the output is durable. An error fails the task.
 pub type Prepared = BoxFuture<'static, Result<Vec<Bytes>>>;
@@ -43,9 +43,17 @@ pub trait Sink: Debug + Send + Sync {
     fn writer(&self, context: &TaskContext) -> Result<Box<dyn SinkWriter>>;
 
     /// `None` for a sink whose writers never return anything to commit.
-    fn committer(&self, _job_id: &str, _operator: OperatorId) -> Result<Option<Box<dyn Committer>>> {
+    fn committer(&self, _context: &CommitContext) -> Result<Option<Box<dyn Committer>>> {
         Ok(None)
     }
+}
+
+/// What a committer knows of its job. The fields are as in a [`TaskContext`].
+#[derive(Clone, Debug)]
+pub struct CommitContext {
+    pub job_id: String,
+    pub operator: OperatorId,
+    pub stash: Stash,
 }
 
 pub trait SinkWriter: Send {

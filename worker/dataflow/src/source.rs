@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 
-use crate::{Batch, Result, TaskContext};
+use crate::{Batch, Committer, Result, TaskContext};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Split {
@@ -32,6 +32,22 @@ pub trait Source: Debug + Send + Sync {
     /// Whether the source emits changes other than inserts.
     fn retracts(&self) -> bool {
         false
+    }
+
+    /// Whether each change stands for the latest row of its primary key. A delete may then hold only the key.
+    fn emits_upserts(&self) -> bool {
+        false
+    }
+
+    /// Whether the source skips data by [`Table::range_filter`](crate::Table::range_filter).
+    fn skips_ranges(&self) -> bool {
+        false
+    }
+
+    /// Is handed the [positions](SplitReader::position) of each checkpoint once that is complete, the last
+    /// ones of splits that have ended too. Does no I/O, as tasks call it to see whether there is one.
+    fn committer(&self) -> Option<Box<dyn Committer>> {
+        None
     }
 
     /// Whether one task must read everything, as for a socket or a changelog whose order matters.

@@ -3,10 +3,10 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Location;
-use weir_dataflow::{Connector, Expression, Lookup, Options, Sink, Source};
+use weir_dataflow::{Connector, Expression, Lookup, Options, RangeFilter, Sink, Source, metadata_name};
 
 use crate::error::{Result, SqlError, suggestion};
 
@@ -19,6 +19,8 @@ pub struct Table {
     pub at: Location,
     /// The physical columns.
     pub schema: SchemaRef,
+    /// See [`weir_dataflow::Table::declared`].
+    pub declared: SchemaRef,
     /// The positions of the physical columns that are `NOT NULL`.
     pub required: Vec<usize>,
     /// Positions among the physical columns. Empty if there is none.
@@ -31,7 +33,8 @@ pub struct Table {
 pub struct MetadataColumn {
     pub name: Ident,
     pub key: String,
-    pub is_virtual: bool,
+    /// Unless it is VIRTUAL: its place among the columns that an INSERT fills, and its type.
+    pub written: Option<(usize, DataType)>,
 }
 
 #[derive(Clone)]
@@ -45,16 +48,21 @@ pub struct TableOption {
 }
 
 impl Table {
-    /// See [`weir_dataflow::Table::partition_filter`].
+    pub fn option(&self, key: &str) -> Option<&TableOption> {
+        self.options.iter().find(|option| option.key == key)
+    }
+
+    /// The filters are those of a [`weir_dataflow::Table`].
     pub fn pruned_source(
         &self,
         connectors: &[Arc<dyn Connector>],
         wanted: SchemaRef,
         partition_filter: Option<Arc<dyn Expression>>,
+        range_filter: Option<RangeFilter>,
     ) -> Result<Arc<dyn Source>> {
         self.check_metadata(connectors)?;
         let (connector, table) = self.connect(connectors)?;
-        let table = weir_dataflow::Table { partition_filter, ..table };
+        let table = weir_dataflow::Table { partition_filter, range_filter, ..table };
         connector.source(table, wanted).map_err(|error| self.refusal(&error.message))
     }
 
@@ -79,7 +87,7 @@ impl Table {
 
     /// The keys of the options that have no effect in weir.
     pub fn tuning_options(&self, connectors: &[Arc<dyn Connector>]) -> impl Iterator<Item = &str> {
-        let named = self.options.iter().find(|option| option.key == "connector");
+        let named = self.option("connector");
         let connector = connectors.iter().find(|it| named.is_some_and(|named| named.value == it.name()));
         let own = connector.map_or(&[][..], |connector| connector.tuning_options());
         let keys = self.options.iter().map(|option| option.key.as_str());
@@ -95,6 +103,24 @@ impl Table {
         self.check_metadata(connectors)?;
         let (connector, table) = self.connect(connectors)?;
         connector.lookup(table, wanted, keys).map_err(|error| self.refusal(&error.message))
+    }
+
+    /// The columns of a sink's batches: the physical ones, and then the metadata that is not VIRTUAL.
+    pub fn written_schema(&self, connectors: &[Arc<dyn Connector>], at: Location) -> Result<SchemaRef> {
+        let mut fields = self.schema.fields().to_vec();
+        for MetadataColumn { name, key, .. } in self.metadata.iter().filter(|column| column.written.is_some())
+        {
+            let mut writable = self.connect(connectors)?.0.writable_metadata().into_iter();
+            let Some((_, data_type)) = writable.find(|(known, _)| known == key) else {
+                let name = &name.value;
+                let message = format!(
+                    "column `{name}` would write the metadata '{key}', which is read-only; declare it VIRTUAL"
+                );
+                return Err(SqlError::new(at, message));
+            };
+            fields.push(Field::new(metadata_name(key), data_type, true).into());
+        }
+        Ok(Arc::new(Schema::new(fields)))
     }
 
     pub fn sink(&self, connectors: &[Arc<dyn Connector>]) -> Result<Arc<dyn Sink>> {
@@ -123,12 +149,15 @@ impl Table {
             }
             return Err(self.refusal(&format!("option 'connector' is '{wanted}', which is unknown{remedy}")));
         };
-        let (name, schema, partition_keys) =
-            (self.name.clone(), self.schema.clone(), self.partition_keys.clone());
-        Ok((
-            connector.as_ref(),
-            weir_dataflow::Table { name, schema, partition_keys, partition_filter: None, options },
-        ))
+        let written = self.metadata.iter().filter(|column| column.written.is_some());
+        let table = weir_dataflow::Table {
+            declared: self.declared.clone(),
+            primary_key: self.primary_key.clone(),
+            written_metadata: written.map(|column| column.key.clone()).collect(),
+            partition_keys: self.partition_keys.clone(),
+            ..weir_dataflow::Table::new(self.name.clone(), self.schema.clone(), options)
+        };
+        Ok((connector.as_ref(), table))
     }
 
     /// Points at the first option that `message` names, or else at the table.

@@ -42,9 +42,7 @@ impl Variables<'_> {
         if looks_secret(&property.key) {
             self.secrets.add(&filled, "******");
         }
-        if let Some(password) = password_in_url(&filled) {
-            self.secrets.add(password, "******");
-        }
+        passwords_in_url(&filled).for_each(|password| self.secrets.add(password, "******"));
         Ok((filled, stands_in))
     }
 }
@@ -66,7 +64,14 @@ fn looks_secret(key: &str) -> bool {
             || at_the_end.iter().any(|word| key.ends_with(word)))
 }
 
-fn password_in_url(value: &str) -> Option<&str> {
+/// The one before the host, and those in the query.
+fn passwords_in_url(value: &str) -> impl Iterator<Item = &str> {
+    let query = value.split_once("://").and_then(|(_, rest)| rest.split_once('?')).unwrap_or_default().1;
+    let named = query.split('&').filter_map(|pair| pair.split_once('='));
+    named.filter(|(name, _)| looks_secret(name)).map(|(_, secret)| secret).chain(password_before_host(value))
+}
+
+fn password_before_host(value: &str) -> Option<&str> {
     let authority = value.split_once("://")?.1.split('/').next()?;
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }

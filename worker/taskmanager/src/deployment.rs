@@ -71,6 +71,7 @@ impl Deployment {
             operators: operators.map(|node| node.state_schema().is_some()).collect(),
             chains,
             job_id: deploy.job_id.clone(),
+            run_id: deploy.run_id.clone(),
             attempt: placement.attempt,
             parallelism: deploy.parallelism,
             at_least_once: deploy.at_least_once,

@@ -122,6 +122,11 @@ impl Session<'_> {
                     deployment.tell(follow.task, Control::Follow { watermark, idle });
                 }
             }
+            Kind::Align(align) => {
+                if let Some(deployment) = self.current(align.attempt) {
+                    deployment.tell(align.task, Control::Align(EventTime(align.watermark)));
+                }
+            }
             Kind::Trigger(trigger) => {
                 if let Some(deployment) = self.current(trigger.attempt) {
                     let (checkpoint, base) =

@@ -11,10 +11,13 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use tokio::sync::{Mutex, OnceCell};
-use weir_dataflow::{Attempt, Committer, Enumerator, Error, JobGraph, Node, NodeIndex, NodeKind, Result};
+use weir_checkpoint::Folder;
+use weir_dataflow::{
+    Attempt, CommitContext, Committer, Enumerator, Error, JobGraph, Node, NodeIndex, NodeKind, Result, Stash,
+};
 use weir_proto::manifest::SinkOutput;
 
-use crate::machine::Found;
+use crate::machine::{Found, folder_error};
 
 /// Empty until the first discovery.
 type SharedEnumerator = Arc<Mutex<Option<Box<dyn Enumerator>>>>;
@@ -27,13 +30,18 @@ pub struct Connectors {
 
 struct Sinks {
     graph: Arc<JobGraph>,
+    stash: Stash,
     /// Made on first use, when the job's id is known.
     committers: OnceCell<Vec<(NodeIndex, Box<dyn Committer>)>>,
 }
 
 impl Connectors {
-    pub fn new(graph: Arc<JobGraph>) -> Self {
-        let sinks = Arc::new(Sinks { graph, committers: OnceCell::new() });
+    pub fn new(graph: Arc<JobGraph>, folder: &Folder) -> Self {
+        let stash = Stash {
+            folder: folder.url().to_owned(),
+            open_folder: |url| Ok(Folder::open(url).map_err(folder_error)?.store().clone()),
+        };
+        let sinks = Arc::new(Sinks { graph, stash, committers: OnceCell::new() });
         Self { sinks, attempt: None, enumerators: HashMap::new() }
     }
 
@@ -79,7 +87,9 @@ impl Connectors {
                 }
             }
             join_all(commits).await.into_iter().collect::<Result<()>>()?;
-            match sinks.graph.nodes.iter().find(|node| prepared.contains_key(&node.id.0)) {
+            let mut all_sinks =
+                sinks.graph.nodes.iter().filter(|node| matches!(node.kind, NodeKind::Sink(_)));
+            match all_sinks.find(|node| prepared.contains_key(&node.id.0)) {
                 None => Ok(()),
                 Some(node) => Err(Error::invalid(format!(
                     "`{}` has prepared output, but now commits none; undo the edit of its options",
@@ -112,10 +122,14 @@ impl Sinks {
         let make = async {
             let mut committers = Vec::new();
             for (index, node) in self.graph.nodes.iter().enumerate() {
-                if let NodeKind::Sink(sink) = &node.kind {
-                    let committer = sink.committer(job_id, node.id).map_err(|e| e.at(&node.name))?;
-                    committers.extend(committer.map(|committer| (index, committer)));
-                }
+                let context =
+                    CommitContext { job_id: job_id.into(), operator: node.id, stash: self.stash.clone() };
+                let committer = match &node.kind {
+                    NodeKind::Sink(sink) => sink.committer(&context).map_err(|e| e.at(&node.name))?,
+                    NodeKind::Source(node) => node.source.committer(),
+                    NodeKind::Operator(_) => None,
+                };
+                committers.extend(committer.map(|committer| (index, committer)));
             }
             Ok::<_, Error>(committers)
         };

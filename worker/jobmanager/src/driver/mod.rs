@@ -41,7 +41,7 @@ pub struct Driver {
 impl Driver {
     pub fn new(job: Job, folder: Folder) -> Self {
         Self {
-            connectors: Connectors::new(job.graph.clone()),
+            connectors: Connectors::new(job.graph.clone(), &folder),
             machine: Machine::new(job),
             folder,
             outboxes: HashMap::new(),

@@ -4,14 +4,15 @@
 //! that was given it. Checkpoints are triggered only while every task runs and every source has its first
 //! splits.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Instant;
 
 use weir_checkpoint::Head;
-use weir_dataflow::{Attempt, NodeIndex, Result};
+use weir_dataflow::{Attempt, Error, NodeIndex, Result};
 use weir_proto::control::{Problem, Recovery};
-use weir_proto::worker::{self, Deploy, Task, TaskId, command, task_report};
+use weir_proto::worker::{self, Align, Deploy, Task, TaskId, Trouble, command, task_report};
 
+use super::alignment::Alignments;
 use super::coordinator::{Answers, Coordinator, Demand, Purpose};
 use super::ledger::Ledger;
 use super::regions::{Region, Regions};
@@ -31,6 +32,9 @@ pub struct Execution {
     pub placement: Placement,
     pub coordinator: Coordinator,
     sources: Vec<Assigner>,
+    alignments: Alignments,
+    /// By chain, subtask and operator.
+    troubles: BTreeMap<(u32, u32, u64), Problem>,
     starting: HashSet<TaskId>,
     undrained: HashSet<TaskId>,
     /// Present if the regions that started last did so from a checkpoint.
@@ -57,6 +61,8 @@ impl Execution {
             coordinator: Coordinator::new(&layout, next_checkpoint),
             placement,
             sources: Assigner::of_each_source(job, &layout, step, attempt, head.latest()),
+            alignments: Alignments::new(job, &layout),
+            troubles: BTreeMap::new(),
             starting: layout.tasks().collect(),
             undrained: layout.tasks().collect(),
             recovery: head.latest().map(|_| Recovery::default()),
@@ -79,6 +85,7 @@ impl Execution {
                 let deploy = Deploy {
                     attempt: on_wire(attempt),
                     job_id: head.entry.job_id.clone(),
+                    run_id: job.fresh_id.clone(),
                     checkpoint_url: job.checkpoint_url.clone(),
                     parallelism: self.layout.slots(),
                     slots: self.placement.slots(),
@@ -108,7 +115,10 @@ impl Execution {
             region.attempt = None;
             self.starting.extend(&region.tasks);
             self.undrained.extend(&region.tasks);
+            self.troubles
+                .retain(|&(chain, subtask, _), _| !region.tasks.contains(&TaskId { chain, subtask }));
             for task in &region.tasks {
+                self.alignments.cancelled(*task);
                 if let Some(source) = source_of(&mut self.sources, task.chain) {
                     source.cancelled(task.subtask);
                 }
@@ -132,7 +142,8 @@ impl Execution {
     }
 
     pub fn problem(&self) -> Option<&Problem> {
-        self.sources.iter().find_map(Assigner::problem).or(self.coordinator.problem())
+        let of_sources = self.sources.iter().find_map(Assigner::problem);
+        self.troubles.values().next().or(of_sources).or(self.coordinator.problem())
     }
 
     /// What the next checkpoint is for.
@@ -187,7 +198,14 @@ impl Execution {
                 if let Some(source) = source_of(&mut self.sources, task.chain) {
                     source.progressed(step, task.subtask, progress);
                 }
+                for (task, watermark) in self.alignments.progressed(task, &progress) {
+                    if let Some(attempt) = self.regions.attempt_of(task) {
+                        let align = Align { attempt: on_wire(attempt), task: Some(task), watermark };
+                        step.send(self.placement.of_slot(task.subtask), command::Kind::Align(align));
+                    }
+                }
             }
+            task_report::Kind::Trouble(trouble) => self.note_trouble(job, task, trouble),
             task_report::Kind::Acknowledged(answer) => {
                 if let Some(answers) = self.coordinator.acknowledged(job, step, ledger, task, answer) {
                     self.note_splits(answers);
@@ -205,6 +223,16 @@ impl Execution {
             task_report::Kind::Load(_) => {}
         }
         Ok(())
+    }
+
+    fn note_trouble(&mut self, job: &Job, task: TaskId, Trouble { operator, message }: Trouble) {
+        let key = (task.chain, task.subtask, operator);
+        let Some(message) = message else { return drop(self.troubles.remove(&key)) };
+        let problem = job.problem("ConnectionFailing", &Error::transient(message));
+        if self.troubles.values().all(|known| *known != problem) {
+            tracing::warn!(reason = problem.reason, "{}", problem.message);
+        }
+        self.troubles.insert(key, problem);
     }
 
     fn note_splits(&mut self, answers: Answers) {

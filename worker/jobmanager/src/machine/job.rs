@@ -29,7 +29,7 @@ pub struct Job {
     pub cluster: String,
     pub process: String,
     pub supervised: bool,
-    /// The job's id if its folder turns out to be empty.
+    /// Names this run, and is the job's id if its folder turns out to be empty.
     pub fresh_id: String,
 }
 

@@ -3,6 +3,7 @@
 //! Invariant: an event only records what has happened. What to do next is then derived from the whole
 //! state, the same way after any event, so no order of events can make the machine miss a step.
 
+mod alignment;
 mod autoscaler;
 mod coordinator;
 mod execution;

@@ -87,8 +87,9 @@ pub fn fit_output(job: &Job, fence: &mut Head) -> Result<()> {
     Ok(())
 }
 
+/// A source that publishes its positions counts as one.
 pub fn has_sink(graph: &JobGraph, output: &SinkOutput) -> bool {
-    graph.nodes.iter().any(|node| node.id.0 == output.operator && matches!(node.kind, NodeKind::Sink(_)))
+    graph.nodes.iter().any(|node| node.id.0 == output.operator && !matches!(node.kind, NodeKind::Operator(_)))
 }
 
 pub fn sink_name(checkpoints: &[Checkpoint], output: &SinkOutput) -> String {

@@ -211,6 +211,7 @@ impl Harness {
     fn start(&mut self, subtask: u32, store: Arc<Store>, setup: Setup) {
         let task = TaskContext {
             job_id: "0".into(),
+            run_id: "0".into(),
             attempt: Attempt { epoch: 1, number: 0 },
             operator: OperatorId(0),
             subtask,
@@ -220,6 +221,8 @@ impl Harness {
             waker: Waker::noop().clone(),
             cancel: Default::default(),
             dropped: self.dropped.clone(),
+            trouble: Default::default(),
+            stash: weir_dataflow::Stash { folder: String::new(), open_folder: |_| unreachable!() },
         };
         let context = OperatorContext {
             task,

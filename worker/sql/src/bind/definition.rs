@@ -114,7 +114,8 @@ impl Definition {
             let column = match self.position(name) {
                 Some(declared) => self.elements.columns.remove(declared),
                 None => {
-                    let kind = ColumnKind::Physical { data_type: given.data_type.clone(), not_null: false };
+                    let (data_type, declared) = (given.data_type.clone(), given.data_type.clone());
+                    let kind = ColumnKind::Physical { data_type, declared, not_null: false };
                     ColumnDef { name: name.clone(), kind, place: None }
                 }
             };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion_common::{DFSchema, ScalarValue};
 use datafusion_expr::Expr;
 use sqlparser::ast::{self, Ident, SetExpr};
@@ -27,6 +27,7 @@ impl Binder {
         let definition = self.hinted(&insert.table, "INSERT")?;
         let table = self.table(&definition)?;
         let fixed = self.static_partition(&table, &insert.partition)?;
+        let written = table.written_schema(&self.connectors, at)?;
         let targets = targets(&table, &insert.columns, &fixed, at)?;
         let query_at = query::start(&insert.query.body);
         let rows = match insert.query.body.as_ref() {
@@ -41,8 +42,8 @@ impl Binder {
             }
             _ => self.outermost_query(*insert.query)?,
         };
-        let rows = self.assigned(&table, &targets, &fixed, rows, query_at)?;
-        self.write(table, rows, at, insert.on_conflict);
+        let rows = self.assigned((&table, &written), &targets, &fixed, rows, query_at)?;
+        self.write(table, written, rows, at, insert.on_conflict);
         Ok(())
     }
 
@@ -55,8 +56,10 @@ impl Binder {
         query_at: Location,
     ) -> Result<()> {
         let (at, fixed) = (table.at, Fixed::new());
-        let rows = self.assigned(&table, &targets(&table, names, &fixed, at)?, &fixed, rows, query_at)?;
-        self.write(table, rows, at, None);
+        let (written, targets) =
+            (table.written_schema(&self.connectors, at)?, targets(&table, names, &fixed, at)?);
+        let rows = self.assigned((&table, &written), &targets, &fixed, rows, query_at)?;
+        self.write(table, written, rows, at, None);
         Ok(())
     }
 
@@ -80,10 +83,10 @@ impl Binder {
         Ok(fixed)
     }
 
-    /// `rows`, whose columns are for `targets`, with exactly the table's physical columns.
+    /// `rows`, whose columns are for `targets`, with exactly the columns that are `written`.
     fn assigned(
         &mut self,
-        table: &Table,
+        (table, written): (&Table, &Schema),
         targets: &[Column],
         fixed: &Fixed,
         rows: RelId,
@@ -92,16 +95,26 @@ impl Binder {
         let types: Vec<_> = self.rels[rows].columns.iter().map(|column| column.data_type.clone()).collect();
         check_assignable(&types, targets, at)?;
         let schema = self.rels[rows].schema()?;
-        let outputs = table.schema.fields().iter().map(|field| {
-            let given = targets.iter().position(|target| target.name == *field.name()).map(rel::column);
-            let value = given.or_else(|| fixed.get(field.name()).cloned());
+        let (session, metadata) = (&self.configuration.session, written_metadata(table).map(|(_, it)| it));
+        let declared = Column::all_of(&table.schema).into_iter().chain(metadata);
+        let outputs = declared.zip(written.fields()).map(|(column, field)| {
+            let given = targets.iter().position(|target| target.name == column.name).map(rel::column);
+            let value = given.or_else(|| fixed.get(&column.name).cloned());
             let value = value.unwrap_or(Expr::Literal(ScalarValue::Null, None));
-            Ok((field.name().clone(), self.configuration.session.cast(value, field.data_type(), &schema)?))
+            let value = session.cast(value, &column.data_type, &schema)?;
+            Ok((field.name().clone(), session.cast(value, field.data_type(), &schema)?))
         });
         self.rels.calc(rows, None, outputs.collect::<Result<_>>()?, at)
     }
 
-    fn write(&mut self, table: Arc<Table>, rows: RelId, at: Location, on_conflict: Option<Location>) {
+    fn write(
+        &mut self,
+        table: Arc<Table>,
+        schema: SchemaRef,
+        rows: RelId,
+        at: Location,
+        on_conflict: Option<Location>,
+    ) {
         if let Some((sink, inputs)) = self.sinks.iter_mut().find(|(sink, _)| sink.table == table) {
             sink.inserts.push(at);
             sink.on_conflict = sink.on_conflict.or(on_conflict);
@@ -109,20 +122,23 @@ impl Binder {
             return;
         }
         let waits_for_watermarks = table.sink(&self.connectors).is_ok_and(|sink| sink.waits_for_watermarks());
-        self.sinks.push((Sink { table, inserts: vec![at], on_conflict, waits_for_watermarks }, vec![rows]));
+        self.sinks
+            .push((Sink { table, schema, inserts: vec![at], on_conflict, waits_for_watermarks }, vec![rows]));
     }
 }
 
-/// The columns that the query must fill: those that are listed, or else all the physical ones but the `fixed`.
+/// The metadata columns that an INSERT fills, with their places among all that it does.
+fn written_metadata(table: &Table) -> impl Iterator<Item = (usize, Column)> {
+    table.metadata.iter().filter_map(|column| {
+        let (place, data_type) = column.written.clone()?;
+        Some((place, Column::new(column.name.value.clone(), data_type)))
+    })
+}
+
+/// The columns that the query must fill: those that are listed, or else all that are written but the `fixed`.
 fn targets(table: &Table, listed: &[Ident], fixed: &Fixed, at: Location) -> Result<Vec<Column>> {
-    if let Some(column) = table.metadata.iter().find(|column| !column.is_virtual) {
-        let (name, key) = (&column.name.value, &column.key);
-        let message = format!(
-            "column `{name}` would write the metadata '{key}', which is read-only; declare it VIRTUAL"
-        );
-        return Err(SqlError::new(at, message));
-    }
     let mut all = Column::all_of(&table.schema);
+    written_metadata(table).for_each(|(place, column)| all.insert(place, column));
     all.retain(|column| !fixed.contains_key(&column.name));
     if listed.is_empty() {
         return Ok(all);

@@ -13,6 +13,7 @@ mod alter;
 mod catalog;
 mod check;
 mod correlate;
+mod dead_letters;
 mod definition;
 mod diagnose;
 mod from;
@@ -35,7 +36,7 @@ mod view;
 mod walk;
 mod window;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sqlparser::ast::Ident;
@@ -72,6 +73,8 @@ pub struct Binder {
     ctes: Vec<(String, RelId)>,
     /// One for each table that is written, with the rows of each INSERT.
     sinks: Vec<(Sink, Vec<RelId>)>,
+    /// The scans that have dead letters: their column, and the option that names their table.
+    dead_letters: BTreeMap<RelId, (usize, TableOption)>,
 }
 
 impl Binder {
@@ -147,6 +150,7 @@ impl Binder {
             ));
         }
         self.configuration.set_job_wide(self.job_wide.unwrap_or_default());
+        self.write_dead_letters()?;
         self.hints.finish(&self.configuration)?;
         self.tuning_options.iter().for_each(|key| self.configuration.has_no_effect(key));
         for (sink, inputs) in self.sinks {

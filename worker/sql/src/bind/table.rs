@@ -6,13 +6,13 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use datafusion_expr::{Expr, ExprSchemable};
 use sqlparser::ast::{Ident, Spanned};
-use weir_dataflow::metadata_name;
 use weir_dataflow::types::sql_name;
+use weir_dataflow::{DEAD_LETTER, metadata_name};
 
 use super::catalog::Object;
 use super::definition::{Definition, filled};
 use super::scalar::Scope;
-use super::{Binder, check, query};
+use super::{Binder, check, dead_letters, query};
 use crate::error::{Result, SqlError, suggestion};
 use crate::limits::MAX_COLUMNS;
 use crate::parse::ast::{ColumnDef, ColumnKind, CreateTable, Origin};
@@ -63,23 +63,28 @@ impl Binder {
         }
         check::distinct(elements.columns.iter().map(|column| &column.name))?;
         let (mut fields, mut required, mut metadata) = (Vec::new(), Vec::new(), Vec::<MetadataColumn>::new());
+        let mut declared = Vec::new();
         for ColumnDef { name, kind, .. } in &elements.columns {
             match kind {
-                ColumnKind::Physical { data_type, not_null } => {
+                ColumnKind::Physical { data_type, declared: marked, not_null } => {
+                    declared.push(Field::new(&name.value, marked.clone(), true));
                     required.extend(not_null.then_some(fields.len()));
                     fields.push(storable(name, data_type)?);
+                }
+                ColumnKind::Metadata { key, .. } if key == DEAD_LETTER => {
+                    let message =
+                        format!("dead letters are no column; name their table in '{}'", dead_letters::OPTION);
+                    return Err(SqlError::new(name.span.start, message));
                 }
                 ColumnKind::Metadata { key, .. } if metadata.iter().any(|other| other.key == *key) => {
                     let message =
                         format!("two columns read the metadata '{key}'; compute one from the other");
                     return Err(SqlError::new(name.span.start, message));
                 }
-                ColumnKind::Metadata { key, is_virtual, .. } => {
-                    metadata.push(MetadataColumn {
-                        name: name.clone(),
-                        key: key.clone(),
-                        is_virtual: *is_virtual,
-                    });
+                ColumnKind::Metadata { key, is_virtual, data_type } => {
+                    let place = fields.len() + metadata.iter().filter(|it| it.written.is_some()).count();
+                    let written = (!is_virtual).then(|| (place, data_type.clone()));
+                    metadata.push(MetadataColumn { name: name.clone(), key: key.clone(), written });
                 }
                 ColumnKind::Computed(_) => {}
             }
@@ -92,10 +97,16 @@ impl Binder {
             positions(&schema, elements.primary_key.as_ref().map_or(&[][..], |key| &key.columns))?;
         required.retain(|position| !primary_key.contains(position));
         let required = [&primary_key[..], &required].concat();
+        required.iter().for_each(|&position| declared[position].set_nullable(false));
+        let declared = Arc::new(Schema::new(declared));
+        if options.iter().any(|option| option.key == dead_letters::OPTION) {
+            metadata.push(MetadataColumn { name: name.clone(), key: DEAD_LETTER.into(), written: None });
+        }
         positions(&schema, partition_keys)?;
         let partition_keys = partition_keys.iter().map(|key| key.value.clone()).collect();
         let (name, options) = (name.value.clone(), options.clone());
-        let table = Table { name, at, schema, required, primary_key, metadata, partition_keys, options };
+        let table =
+            Table { name, at, schema, declared, required, primary_key, metadata, partition_keys, options };
         self.tuning_options.extend(table.tuning_options(&self.connectors).map(String::from));
         Ok(Arc::new(table))
     }
@@ -126,6 +137,12 @@ impl Binder {
             stored.push(Column::new(name.value.clone(), data_type.clone()));
             values.push(value);
         }
+        let letters = table.option(dead_letters::OPTION).map(|option| {
+            let offered = offered.iter().find(|(key, _)| key == DEAD_LETTER);
+            let data_type = offered.map_or(DataType::Null, |(_, data_type)| data_type.clone());
+            scanned.push(Column::new(metadata_name(DEAD_LETTER), data_type));
+            (scanned.len() - 1, option.clone())
+        });
 
         let scope = Scope::new(&self.configuration.session, &table.name, &stored)?;
         let schema = rel::schema(&scanned)?;
@@ -156,11 +173,14 @@ impl Binder {
             scan.watermark = Some(Watermark { time, rule: rel::substitute(rule, &outputs)? });
         }
         let mut scan = self.rels.scan(scan, scanned)?;
-        if self.configuration.cdc_events_duplicate
-            && table
-                .pruned_source(&self.connectors, table.schema.clone(), None)
-                .is_ok_and(|source| source.retracts())
-        {
+        if let Some((column, option)) = letters {
+            self.dead_letters.insert(scan, (column, option));
+            scan = self.rels.sift(scan, column, false, table.at)?;
+        }
+        let may_repeat = self.configuration.cdc_events_duplicate;
+        let source = (may_repeat || !table.primary_key.is_empty())
+            .then(|| table.pruned_source(&self.connectors, Arc::new(Schema::empty()), None, None));
+        if source.and_then(Result::ok).is_some_and(|it| it.emits_upserts() || may_repeat && it.retracts()) {
             scan = self.rels.normalize(scan, table.primary_key.clone(), table.at)?;
         }
         self.rels.calc(

@@ -56,8 +56,8 @@ pub use planner::{field_access, type_of};
 pub use rewrite::call as call_syntax;
 pub use rewrite::rewrite;
 pub use show::show;
-pub use syntax::{parse_infix, parse_prefix, parse_type};
-pub use types::{common_type, data_type, may_assign, type_planner};
+pub use syntax::{parse_column_type, parse_infix, parse_prefix};
+pub use types::{as_declared, common_type, data_type, may_assign, type_planner};
 
 /// The settings that an expression's result depends on. The default time zone is UTC.
 #[derive(Clone, Debug, Default)]

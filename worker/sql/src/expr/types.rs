@@ -59,6 +59,25 @@ pub fn data_type(sql: &ast::DataType) -> Result<DataType> {
     })
 }
 
+/// `data_type` with the parts that are `required`, in the order of the parser, marked as not nullable.
+pub fn as_declared(data_type: &DataType, required: &mut dyn Iterator<Item = bool>) -> DataType {
+    let mut part = |field: &FieldRef| {
+        let data_type = as_declared(field.data_type(), required);
+        Arc::new(Field::new(field.name(), data_type, !required.next().unwrap_or(false)))
+    };
+    match data_type {
+        DataType::List(element) => DataType::List(part(element)),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(part).collect()),
+        DataType::Map(entry, sorted) if let DataType::Struct(pair) = entry.data_type() => {
+            let key = part(&pair[0]);
+            let value = if multiset_element(data_type).is_some() { pair[1].clone() } else { part(&pair[1]) };
+            let pair = DataType::Struct(vec![key, value].into());
+            DataType::Map(Arc::new(entry.as_ref().clone().with_data_type(pair)), *sorted)
+        }
+        other => other.clone(),
+    }
+}
+
 fn decimal(size: &ExactNumberInfo) -> Result<DataType> {
     let (precision, scale) = match *size {
         ExactNumberInfo::None => (10, 0),

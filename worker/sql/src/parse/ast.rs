@@ -157,8 +157,17 @@ pub struct ColumnDef {
 
 #[derive(Clone)]
 pub enum ColumnKind {
-    Physical { data_type: DataType, not_null: bool },
-    Metadata { data_type: DataType, key: String, is_virtual: bool },
+    /// `declared` is the same type, with its NOT NULL parts marked.
+    Physical {
+        data_type: DataType,
+        declared: DataType,
+        not_null: bool,
+    },
+    Metadata {
+        data_type: DataType,
+        key: String,
+        is_virtual: bool,
+    },
     Computed(Rc<Expr>),
 }
 

@@ -112,8 +112,9 @@ pub fn element(parser: &mut Parser, elements: &mut Elements) -> Parsed<()> {
     let kind = if takes(parser, "AS") {
         ColumnKind::Computed(Rc::new(parser.parse_expr()?))
     } else {
-        let data_type = expr::data_type(&expr::parse_type(parser)?);
-        let data_type = data_type.or_else(|error| fail(at, SqlError::from(error).message))?;
+        let (data_type, required) = expr::parse_column_type(parser)?;
+        let data_type =
+            expr::data_type(&data_type).or_else(|error| fail(at, SqlError::from(error).message))?;
         let not_null = !takes(parser, "NULL") && takes(parser, "NOT NULL");
         if takes(parser, "METADATA") {
             let key =
@@ -123,7 +124,8 @@ pub fn element(parser: &mut Parser, elements: &mut Elements) -> Parsed<()> {
             if opens_primary_key(parser) {
                 primary_key(parser, at, Some(name.clone()), elements)?;
             }
-            ColumnKind::Physical { data_type, not_null }
+            let declared = expr::as_declared(&data_type, &mut required.into_iter());
+            ColumnKind::Physical { data_type, declared, not_null }
         }
     };
     elements.columns.push(ColumnDef { name, kind, place: None });

@@ -13,6 +13,7 @@ pub mod over;
 mod pruning;
 pub mod rank;
 pub mod scan;
+mod sift;
 pub mod sink;
 pub mod sort;
 pub mod time;
@@ -44,7 +45,7 @@ use crate::error::{Result, SqlError};
 use crate::limits::{MAX_COLUMNS, MAX_TOTAL_COLUMNS};
 use crate::lower::Lower;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RelId(pub usize);
 
 /// A kind of step, with what tells two of that kind apart.
@@ -125,6 +126,18 @@ pub struct Rels {
 impl Rels {
     pub fn all(&self) -> &[Rel] {
         &self.rels
+    }
+
+    /// For each step, whether one of `ends` is or reads it, directly or not.
+    pub fn reached_from(&self, ends: impl Iterator<Item = RelId>) -> Vec<bool> {
+        let mut reached = vec![false; self.rels.len()];
+        ends.for_each(|end| reached[end.0] = true);
+        for (index, rel) in self.rels.iter().enumerate().rev() {
+            if reached[index] {
+                rel.inputs.iter().for_each(|input| reached[input.0] = true);
+            }
+        }
+        reached
     }
 
     fn add(

@@ -3,14 +3,15 @@
 //!
 //! Watermarks are made only if a window waits for them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::Field;
 use datafusion_expr::Expr;
 use weir_dataflow::types::sql_name;
-use weir_dataflow::{NodeKind, SourceNode};
+use weir_dataflow::{NodeKind, RangeFilter, SourceNode};
 
-use super::{Column, Rel, RelId, Rels, Role, pruning};
+use super::{Column, Rel, RelId, Rels, Role, positions, pruning};
 use crate::error::Result;
 use crate::lower::{Blueprint, Digest, Identity, Layout, Lower, Lowering, Needs, Stream};
 use crate::table::Table;
@@ -46,7 +47,22 @@ impl Scan {
         let keys: Vec<_> = names.iter().filter_map(|name| self.table.schema.index_of(name).ok()).collect();
         let mut layout = Layout::default();
         keys.iter().for_each(|&key| layout.push(key, step.field(key), Digest::of(key)));
-        Some((pruning::condition(step, &keys)?, layout))
+        Some((pruning::on_partitions(step, &keys)?, layout))
+    }
+
+    /// With its text for the plan.
+    fn range_filter(&self, step: &Lowering) -> Result<Option<(RangeFilter, String)>> {
+        let fields = self.table.schema.fields();
+        let Some(condition) = pruning::on_ranges(step, fields.len()) else { return Ok(None) };
+        let (mut layout, mut columns) = (Layout::default(), Vec::new());
+        for position in BTreeSet::from_iter(positions([&condition]).into_iter().map(|end| end / 2)) {
+            for (end, name) in [(2 * position, "least"), (2 * position + 1, "greatest")] {
+                let field = step.field(position).with_name(format!("{name}_{}", fields[position].name()));
+                layout.push(end, field, Digest::of(end));
+            }
+            columns.push(fields[position].clone());
+        }
+        Ok(Some((RangeFilter { columns, may_pass: layout.compile(&condition)? }, layout.show(&condition)?)))
     }
 }
 
@@ -80,7 +96,10 @@ impl Lower for Scan {
             detail.push(format!("partitions: {}", keys.show(&condition)?));
             partition_filter = Some(keys.compile(&condition)?);
         }
-        let source = self.table.pruned_source(step.connectors, layout.schema(), partition_filter)?;
+        let (range_filter, ranges) = self.range_filter(step)?.unzip();
+        let source =
+            self.table.pruned_source(step.connectors, layout.schema(), partition_filter, range_filter)?;
+        detail.extend(ranges.filter(|_| source.skips_ranges()).map(|ranges| format!("row groups: {ranges}")));
 
         let mut computed = Vec::new();
         if let Some(time) = computed_time {

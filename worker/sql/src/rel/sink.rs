@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::BooleanArray;
 use arrow::buffer::NullBuffer;
+use arrow::datatypes::SchemaRef;
 use sqlparser::tokenizer::Location;
 use weir_dataflow::{Batch, Error, KeyUse, NodeKind, Operator, OperatorContext, OperatorFactory, Output};
 
@@ -15,6 +16,8 @@ use crate::table::Table;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Sink {
     pub table: Arc<Table>,
+    /// The columns that are written.
+    pub schema: SchemaRef,
     /// The place of each input's INSERT.
     pub inserts: Vec<Location>,
     /// The place of an `ON CONFLICT DO DEDUPLICATE`.
@@ -23,9 +26,9 @@ pub struct Sink {
 }
 
 impl Rels {
-    /// Each input has exactly the table's physical columns.
+    /// Each input has exactly the sink's columns.
     pub fn sink(&mut self, sink: Sink, inputs: Vec<RelId>) -> Result<RelId> {
-        let (columns, at) = (Column::all_of(&sink.table.schema), sink.inserts[0]);
+        let (columns, at) = (Column::all_of(&sink.schema), sink.inserts[0]);
         self.add(sink, inputs, columns, at)
     }
 }
@@ -33,7 +36,7 @@ impl Rels {
 impl Lower for Sink {
     fn needs(&self, _: &Needs, _: usize, input: &mut Needs) {
         input.watermarks |= self.waits_for_watermarks;
-        (0..self.table.schema.fields().len()).for_each(|position| input.add_column(position));
+        (0..self.schema.fields().len()).for_each(|position| input.add_column(position));
     }
 
     fn lower(&self, step: &mut Lowering) -> Result<Stream> {
@@ -52,7 +55,7 @@ impl Lower for Sink {
                 format!("ON CONFLICT is only for an upsert sink, and table `{name}` is none; remove it");
             return Err(SqlError::new(at, message));
         }
-        let mut input = step.union(&Vec::from_iter(0..self.table.schema.fields().len()))?;
+        let mut input = step.union(&Vec::from_iter(0..self.schema.fields().len()))?;
         if !self.table.required.is_empty() {
             let drops = step.configuration.drops_nulls;
             let check = RequireValues { table: name.clone(), columns: self.table.required.clone(), drops };

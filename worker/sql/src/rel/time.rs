@@ -13,7 +13,7 @@ use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::Expr;
 use sqlparser::tokenizer::Location;
 use weir_dataflow::types::event_times;
-use weir_dataflow::{Expression, WatermarkRule, units};
+use weir_dataflow::{Alignment, Expression, WatermarkRule, units};
 use weir_operators::watermark::AppendWatermark;
 
 use super::calc::Calc;
@@ -170,6 +170,12 @@ impl Lower for ReadWatermark {
     }
 }
 
+pub(super) struct WatermarkOptions {
+    slack: Duration,
+    idle_timeout: Option<Duration>,
+    alignment: Option<Alignment>,
+}
+
 impl Scan {
     /// `layout` is the source's own.
     pub(super) fn watermark_rule(
@@ -177,20 +183,28 @@ impl Scan {
         step: &Lowering,
         layout: &Layout,
         Watermark { time, rule }: &Watermark,
-        (slack, idle_timeout): (Duration, Option<Duration>),
+        WatermarkOptions { slack, idle_timeout, alignment }: WatermarkOptions,
     ) -> Result<WatermarkRule> {
         let mut watermark = layout.compile(rule)?;
         if self.computed_time.as_ref().is_some_and(Expr::is_volatile) {
             watermark = Arc::new(JustBefore(watermark));
         }
         let is_read = step.rels.all().iter().any(|rel| rel.as_step::<ReadWatermark>().is_some());
-        Ok(WatermarkRule { time_column: layout.index(*time)?, watermark, slack, is_read, idle_timeout })
+        Ok(WatermarkRule {
+            time_column: layout.index(*time)?,
+            watermark,
+            slack,
+            is_read,
+            idle_timeout,
+            alignment,
+        })
     }
 
-    /// The slack and the idle timeout. The table's options override the job's settings.
-    pub(super) fn watermark_options(&self, step: &Lowering) -> Result<(Duration, Option<Duration>)> {
+    /// The table's options override the job's settings.
+    pub(super) fn watermark_options(&self, step: &Lowering) -> Result<WatermarkOptions> {
         let settings = step.configuration;
         let (mut slack, mut idle_timeout) = (settings.watermark_slack(), settings.idle_timeout);
+        let (mut group, mut max_drift) = (None, None);
         for option in self.table.options.iter().filter(|option| !option.stands_in) {
             let Some(key) = option.key.strip_prefix(WATERMARK_OPTIONS) else { continue };
             let refuse = |why: &str| {
@@ -199,26 +213,37 @@ impl Scan {
                     format!("table `{}`: option '{}' {why}", self.table.name, option.key),
                 )
             };
+            let duration =
+                || units::duration(&option.value).map_err(|why| refuse(&format!("has a bad value: {why}")));
             match (key, option.value.trim().to_ascii_lowercase().as_str()) {
-                ("idle-timeout", text) => {
-                    let timeout =
-                        units::duration(text).map_err(|why| refuse(&format!("has a bad value: {why}")))?;
-                    idle_timeout = Some(timeout).filter(|timeout| !timeout.is_zero());
-                }
+                ("idle-timeout", _) => idle_timeout = Some(duration()?).filter(|timeout| !timeout.is_zero()),
                 ("emit.strategy", "on-event") => slack = Duration::ZERO,
                 ("emit.strategy", "on-periodic") => {}
                 ("emit.strategy", _) => {
                     return Err(refuse("has a bad value: expected on-event or on-periodic"));
                 }
-                ("alignment.group" | "alignment.max-drift" | "alignment.update-interval", _) => {
-                    settings.has_no_effect(&option.key);
+                ("alignment.group", _)
+                    if self.table.option("scan.watermark.alignment.max-drift").is_none() =>
+                {
+                    return Err(refuse("needs 'scan.watermark.alignment.max-drift' beside it"));
                 }
+                ("alignment.max-drift", _)
+                    if self.table.option("scan.watermark.alignment.group").is_none() =>
+                {
+                    return Err(refuse("needs 'scan.watermark.alignment.group' beside it"));
+                }
+                ("alignment.group", _) => group = Some(option.value.clone()),
+                ("alignment.max-drift", _) => max_drift = Some(duration()?),
+                ("alignment.update-interval", _) => settings.has_no_effect(&option.key),
                 _ => {
-                    return Err(refuse("is unknown; 'scan.watermark.' takes idle-timeout and emit.strategy"));
+                    return Err(refuse(
+                        "is unknown; 'scan.watermark.' takes idle-timeout, emit.strategy and alignment.*",
+                    ));
                 }
             }
         }
-        Ok((slack, idle_timeout))
+        let alignment = group.zip(max_drift).map(|(group, max_drift)| Alignment { group, max_drift });
+        Ok(WatermarkOptions { slack, idle_timeout, alignment })
     }
 }
 

@@ -65,12 +65,14 @@ fn settings_and_options_are_honoured_or_named_in_one_notice() {
         "SET 'weir.cache-size' = '2 kb'; SET 'weir.source.rate-limit' = '50 / 2 s';
          SET 'table.exec.resource.default-parallelism' = '4'; SET 'table.exec.rank.topn-cache-size' = '9';
          SET 'execution.state-recovery.from-local' = 'true'; SET 'yarn.application.queue' = 'streams';",
-        ", 'scan.watermark.emit.strategy' = 'on-event', 'scan.watermark.alignment.group' = 'all'",
+        ", 'scan.watermark.emit.strategy' = 'on-event', 'scan.watermark.alignment.group' = 'all',
+         'scan.watermark.alignment.max-drift' = '20 s', 'scan.watermark.alignment.update-interval' = '1 s'",
     );
     assert_eq!((rule.slack, rule.is_read), (Duration::ZERO, true));
+    assert_eq!(rule.alignment.map(|it| (it.group, it.max_drift.as_secs())), Some(("all".into(), 20)));
     assert_eq!((plan.graph.cache_bytes, plan.settings.parallelism), (Some(2048), Some(4)));
     assert_eq!(plan.graph.rate_limit, Some(RateLimit { rows: 50, period: Duration::from_secs(2) }));
-    expect!["these settings tune Flink and have no effect in weir: execution.state-recovery.from-local, scan.watermark.alignment.group, table.exec.rank.topn-cache-size, yarn.application.queue"].assert_eq(&plan.notices.join("\n"));
+    expect!["these settings tune Flink and have no effect in weir: execution.state-recovery.from-local, scan.watermark.alignment.update-interval, table.exec.rank.topn-cache-size, yarn.application.queue"].assert_eq(&plan.notices.join("\n"));
 }
 
 #[test]

@@ -19,6 +19,7 @@ use super::{Message, Watermark};
 pub enum Control {
     Assign { splits: Vec<manifest::Split>, last: bool },
     Follow { watermark: EventTime, idle: bool },
+    Align(EventTime),
     Trigger(Barrier),
     Abort(CheckpointId),
 }

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Instant, SystemTime};
 
+use bytes::Bytes;
 use futures::FutureExt;
 pub use report::Reporter;
 use tokio::runtime::Handle;
@@ -29,7 +30,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use weir_checkpoint::Folder;
-use weir_dataflow::{Attempt, Barrier, Chain, CheckpointId, Error, JobGraph, Result};
+use weir_dataflow::{Attempt, Barrier, Chain, CheckpointId, Error, JobGraph, OperatorId, Result};
 use weir_proto::manifest::{Counts, OperatorState, SourceState};
 use weir_proto::worker::task_report::Kind;
 use weir_proto::worker::{Drained, SourceLoad};
@@ -50,6 +51,7 @@ pub struct Shared {
     pub graph: Arc<JobGraph>,
     pub chains: Vec<Chain>,
     pub job_id: String,
+    pub run_id: String,
     pub attempt: Attempt,
     pub parallelism: u32,
     pub at_least_once: bool,
@@ -84,6 +86,11 @@ trait Input {
     /// All that a source has read.
     fn rows_read(&self) -> u64 {
         0
+    }
+
+    /// At a barrier: the positions that a source's committer is to be given.
+    fn take_positions(&mut self) -> Vec<Bytes> {
+        Vec::new()
     }
 
     /// What a source has read since the last call, and what waits for it.
@@ -171,6 +178,8 @@ impl Task {
                     paused_at = barrier.pauses.then_some(barrier.checkpoint);
                     let mut taken = head.checkpoint(barrier)?;
                     taken.operators[0].0.source = source;
+                    let (id, positions) = (OperatorId(taken.operators[0].0.operator), input.take_positions());
+                    taken.output.push((id, Box::pin(std::future::ready(Ok(positions)))));
                     let (late_rows, malformed_records) = (dropped.late(), dropped.malformed());
                     taken.counts = Counts { rows_read: input.rows_read(), late_rows, malformed_records };
                     // The other end is gone only after it has failed the task.

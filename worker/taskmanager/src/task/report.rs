@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedSender;
-use weir_dataflow::{Error, ErrorKind, JobGraph};
+use weir_dataflow::{Error, ErrorKind, JobGraph, Node, Trouble};
 use weir_proto::worker::task_report::Kind;
-use weir_proto::worker::{Attempt, Failure, TaskId, TaskReport, failure, report};
+use weir_proto::worker::{self, Attempt, Failure, TaskId, TaskReport, failure, report};
 
 #[derive(Clone)]
 pub struct Reporter {
@@ -20,6 +20,14 @@ impl Reporter {
         let report = TaskReport { attempt: Some(self.attempt), task: Some(self.task), kind: Some(kind) };
         // Without a session the task is about to be cancelled, and counts as failed already.
         _ = self.session.send(report::Kind::Task(report));
+    }
+
+    pub fn trouble_of(&self, node: &Node) -> Trouble {
+        let (reporter, operator, name) = (self.clone(), node.id.0, node.name.clone());
+        Trouble::heard_by(move |message| {
+            let message = message.map(|message| reporter.graph.secrets.hide(&format!("{name}: {message}")));
+            reporter.report(Kind::Trouble(worker::Trouble { operator, message }));
+        })
     }
 
     pub fn fail(&self, error: &Error) {

@@ -5,9 +5,10 @@
 use std::sync::Arc;
 use std::task::Waker;
 
+use weir_checkpoint::Folder;
 use weir_dataflow::{
     Clock, Dropped, Error, EventTime, KeyedStore, Node, NodeIndex, NodeKind, OperatorContext,
-    OperatorFactory, Result, TaskContext,
+    OperatorFactory, Result, Stash, TaskContext,
 };
 use weir_proto::manifest::OperatorState;
 use weir_proto::worker::{Running, TaskId};
@@ -30,6 +31,7 @@ struct Builder<'a> {
     shared: &'a Shared,
     task: TaskId,
     restored: &'a [OperatorState],
+    reporter: &'a Reporter,
     waker: Waker,
     outlets: Vec<(NodeIndex, Outlet)>,
     running: Running,
@@ -55,7 +57,7 @@ pub fn build(
     }
     let waker = Waker::from(inbox.clone());
     let (running, dropped) = Default::default();
-    let mut builder = Builder { shared, task, restored, waker, outlets, running, dropped };
+    let mut builder = Builder { shared, task, restored, reporter, waker, outlets, running, dropped };
     let head = builder.step(chain.head())?;
     let node = &shared.graph.nodes[chain.head()];
     let input: Box<dyn Input> = match &node.kind {
@@ -141,6 +143,7 @@ impl<'a> Builder<'a> {
     fn context(&self, node: &Node) -> TaskContext {
         TaskContext {
             job_id: self.shared.job_id.clone(),
+            run_id: self.shared.run_id.clone(),
             attempt: self.shared.attempt,
             operator: node.id,
             subtask: self.task.subtask,
@@ -150,6 +153,11 @@ impl<'a> Builder<'a> {
             waker: self.waker.clone(),
             dropped: self.dropped.clone(),
             cancel: self.shared.cancel.clone(),
+            trouble: self.reporter.trouble_of(node),
+            stash: Stash {
+                folder: self.shared.folder.url().to_owned(),
+                open_folder: |url| Ok(Folder::open(url).map_err(Error::invalid)?.store().clone()),
+            },
         }
     }
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::SchemaRef;
+use bytes::Bytes;
 use weir_dataflow::{CheckpointId, Error, EventTime, Node, Read, Result, SourceNode, Split, TaskContext};
 use weir_proto::manifest::{self, OperatorState, SourceState};
 use weir_proto::worker::{SourceLoad, SourceProgress};
@@ -44,7 +45,12 @@ pub struct SourceInput {
     waiting_backlog: u64,
     /// Of the splits that have ended since the last load report.
     ended: SourceLoad,
+    /// Their last positions since the last barrier, if the source has a committer.
+    last_positions: Option<Vec<Bytes>>,
     watermarks: SplitWatermarks,
+    /// How far an aligned split may run ahead, and the least watermark of the other tasks in the group.
+    max_drift_ms: Option<i64>,
+    aligned_with: EventTime,
     phase: Phase,
     assignments: u64,
     paused_at: Option<CheckpointId>,
@@ -71,7 +77,9 @@ impl SourceInput {
             .and_then(|state| state.source.as_ref())
             .map_or(i64::MIN, |state| state.highest_watermark);
         let (rule, now) = (source.watermarks.as_ref(), Instant::now());
-        let slack = rule.map_or(0, |rule| rule.slack.as_millis().try_into().unwrap_or(i64::MAX));
+        let millis = |time: Duration| time.as_millis().try_into().unwrap_or(i64::MAX);
+        let slack = rule.map_or(0, |rule| millis(rule.slack));
+        let max_drift_ms = rule.and_then(|rule| Some(millis(rule.alignment.as_ref()?.max_drift)));
         let is_read = rule.is_some_and(|rule| rule.is_read);
         let endless = rule.filter(|_| !source.source.is_bounded());
         Self {
@@ -85,6 +93,9 @@ impl SourceInput {
             waiting_backlog: 0,
             ended: SourceLoad::default(),
             watermarks: SplitWatermarks::new(EventTime(watermark), EventTime(highest), slack, is_read),
+            last_positions: source.source.committer().map(|_| Vec::new()),
+            max_drift_ms,
+            aligned_with: EventTime::END,
             phase: Phase::Unassigned,
             assignments: 0,
             paused_at: None,
@@ -94,7 +105,7 @@ impl SourceInput {
             last_rows: now,
             rows_read: 0,
             throttle: reporter.graph.rate_limit.map(|limit| Throttle::new(limit, now)),
-            progress: endless.map(|_| Progress::new(reporter)),
+            progress: (endless.is_some() || max_drift_ms.is_some()).then(|| Progress::new(reporter)),
         }
     }
 
@@ -102,6 +113,7 @@ impl SourceInput {
         match control {
             Control::Assign { splits, last } => self.assign(splits, last)?,
             Control::Follow { watermark, idle } => self.told = (watermark, idle),
+            Control::Align(watermark) => self.aligned_with = watermark,
             Control::Trigger(barrier) => {
                 self.paused_at = self.paused_at.or(barrier.pauses.then_some(barrier.checkpoint));
                 return Ok(Turn::Barrier(barrier, Some(self.state())));
@@ -161,7 +173,12 @@ impl SourceInput {
         for open in &mut self.open {
             open.ready |= woken || open.until.is_some_and(|until| until <= now);
         }
-        let ready = self.open.iter().enumerate().filter(|(_, open)| open.ready);
+        // A split that is not open yet may be the one that the group waits for.
+        let max_drift_ms = self.max_drift_ms.filter(|_| self.waiting.is_empty());
+        let ceiling =
+            max_drift_ms.map_or(EventTime::END, |it| self.watermarks.ceiling(self.aligned_with, it));
+        let may_read = |open: &Open| open.ready && (open.held.watermark <= ceiling || open.is_idle());
+        let ready = self.open.iter().enumerate().filter(|(_, open)| may_read(open));
         let (index, _) = ready.min_by_key(|(_, open)| open.held.watermark)?;
         self.open.remove(index)
     }
@@ -172,7 +189,8 @@ impl SourceInput {
         }
         self.open_splits()?;
         let Some(mut open) = self.next_split(now) else {
-            return Ok(Turn::Idle { until: self.open.iter().filter_map(|open| open.until).min() });
+            let pending = self.open.iter().filter(|open| !open.ready);
+            return Ok(Turn::Idle { until: pending.filter_map(|open| open.until).min() });
         };
         match open.reader.read().map_err(|error| error.at(&self.name))? {
             Read::Rows(batch) if batch.is_empty() => {}
@@ -192,6 +210,7 @@ impl SourceInput {
             Read::End => {
                 self.ended.read += open.take_read();
                 self.ended.ended_splits += 1;
+                self.last_positions.iter_mut().for_each(|all| all.push(open.reader.position()));
                 if !open.resume() {
                     self.watermarks.release(open.held.watermark);
                 }
@@ -249,6 +268,11 @@ impl Input for SourceInput {
 
     fn rows_read(&self) -> u64 {
         self.rows_read
+    }
+
+    fn take_positions(&mut self) -> Vec<Bytes> {
+        let Some(ended) = &mut self.last_positions else { return Vec::new() };
+        ended.drain(..).chain(self.open.iter().map(|open| open.reader.position())).collect()
     }
 
     fn take_load(&mut self) -> Option<SourceLoad> {

@@ -68,6 +68,10 @@ impl Open {
         false
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.activity == Activity::Idle
+    }
+
     /// The reader has given something. Returns whether the split was idle.
     pub fn resume(&mut self) -> bool {
         std::mem::replace(&mut self.activity, Activity::Active) == Activity::Idle

@@ -63,6 +63,12 @@ impl SplitWatermarks {
         }
     }
 
+    /// The watermark past which an aligned split is not read, given the least of the `others` in its group.
+    pub fn ceiling(&self, others: EventTime, max_drift_ms: i64) -> EventTime {
+        let own = self.held.keys().find(|&&split| split > EventTime::START);
+        EventTime(own.map_or(others, |&own| own.min(others)).0.saturating_add(max_drift_ms))
+    }
+
     pub fn holds_any(&self) -> bool {
         !self.held.is_empty()
     }

@@ -164,6 +164,7 @@ impl Cluster {
             let deploy = Deploy {
                 attempt: self.attempt,
                 job_id: "0f".into(),
+                run_id: "1e".into(),
                 checkpoint_url: self.checkpoint_url(),
                 parallelism,
                 slots: slots.clone(),

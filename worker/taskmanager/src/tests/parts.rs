@@ -81,6 +81,7 @@ impl Listed {
     /// The watermark is the highest time so far.
     pub fn node(&self) -> (NodeKind, Vec<Edge>) {
         let rule = WatermarkRule {
+            alignment: None,
             time_column: 0,
             watermark: Arc::new(FirstColumn),
             slack: Duration::ZERO,

@@ -14,8 +14,8 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
-pub use self::types::parse_type;
 use self::types::{INTERVAL_UNITS, interval_units};
+pub use self::types::{parse_column_type, parse_type};
 use super::functions::MAX_REPEATED_TERMS;
 use super::literal::INSTANT;
 use super::rewrite::{call, text};

@@ -15,18 +15,24 @@ pub const INTERVAL_UNITS: [&str; 6] = ["YEAR", "MONTH", "DAY", "HOUR", "MINUTE",
 
 /// Leaves a NOT NULL after the whole type to the caller.
 pub fn parse_type(parser: &mut Parser) -> Parsed<DataType> {
-    let mut types = Types { parser, half_closed: false };
+    parse_column_type(parser).map(|(data_type, _)| data_type)
+}
+
+/// Also tells of each part whether it is NOT NULL, an inner part before the one that holds it.
+pub fn parse_column_type(parser: &mut Parser) -> Parsed<(DataType, Vec<bool>)> {
+    let mut types = Types { parser, half_closed: false, required: Vec::new() };
     let data_type = types.any(0)?;
     if types.half_closed {
         return parser.expected_ref("one `>`", parser.get_current_token());
     }
-    Ok(data_type)
+    Ok((data_type, types.required))
 }
 
 struct Types<'a, 'p> {
     parser: &'a mut Parser<'p>,
     /// `>>` is one token. This says that its second half is still to be read.
     half_closed: bool,
+    required: Vec<bool>,
 }
 
 impl Types<'_, '_> {
@@ -36,6 +42,7 @@ impl Types<'_, '_> {
             && let Some(word) = one_of(self.parser, &["ARRAY", "MULTISET"])
         {
             depth = deeper(depth)?;
+            self.required.push(false);
             data_type = if word == "ARRAY" { array(data_type) } else { multiset(data_type) };
         }
         Ok(data_type)
@@ -91,9 +98,8 @@ impl Types<'_, '_> {
     /// Flink does not enforce NOT NULL inside a value either.
     fn part(&mut self, depth: usize) -> Parsed<DataType> {
         let data_type = self.any(deeper(depth)?)?;
-        if !self.half_closed && !takes(self.parser, "NOT NULL") {
-            takes(self.parser, "NULL");
-        }
+        let required = !self.half_closed && !takes(self.parser, "NULL") && takes(self.parser, "NOT NULL");
+        self.required.push(required);
         Ok(data_type)
     }
 

@@ -136,7 +136,7 @@ fn is_local(time: &DataType) -> bool {
 }
 
 /// What is cast, if `expr` is a cast, and otherwise `expr`.
-fn uncast(expr: &Expr) -> &Expr {
+pub(super) fn uncast(expr: &Expr) -> &Expr {
     match expr {
         Expr::ScalarFunction(call) if call.name().starts_with("CAST AS ") => &call.args[0],
         _ => expr,

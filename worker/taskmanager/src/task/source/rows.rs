@@ -1,11 +1,11 @@
 //! What happens to a batch between its split and the task's first step.
 //!
-//! Invariant: every row has an event time if the source has watermarks, and no row is passed on before a
-//! watermark that it must see.
+//! Invariant: if the source has watermarks, every row but a tombstone or a dead letter has an event time, and
+//! no row is passed on before a watermark that it must see.
 
 use arrow::array::Array;
 use weir_dataflow::types::event_times;
-use weir_dataflow::{Batch, Error, Result};
+use weir_dataflow::{Batch, ChangeKind, DEAD_LETTER, Error, Result, metadata_name};
 
 use super::SourceInput;
 use crate::task::split::Held;
@@ -33,7 +33,11 @@ impl SourceInput {
         }
         let Some(rule) = &self.node.watermarks else { return Ok((batch, Vec::new())) };
         let times = event_times(batch.rows().column(rule.time_column))?;
-        if times.null_count() > 0 {
+        let letters = batch.rows().column_by_name(&metadata_name(DEAD_LETTER));
+        let is_dead = |row| letters.is_some_and(|letters| letters.is_valid(row));
+        let is_tombstone = |row| batch.kind(row) == ChangeKind::Delete && self.node.source.emits_upserts();
+        let lacks_time = |row| times.is_null(row) && !is_dead(row) && !is_tombstone(row);
+        if times.null_count() > 0 && (0..batch.len()).any(lacks_time) {
             return Err(Error::invalid(format!(
                 "a row of {} has NULL in the event-time column `{}`; give every row a time, or declare the \
                  watermark on a computed column that fills one in with COALESCE",
@@ -42,7 +46,11 @@ impl SourceInput {
             )));
         }
         let allowed = event_times(&rule.watermark.evaluate(batch.rows())?)?;
-        let cuts = self.watermarks.read(&mut held.watermark, times.values().iter().copied().zip(&allowed));
+        let rows = times.iter().zip(&allowed).enumerate().map(|(row, stamp)| match stamp {
+            (Some(time), allowed) if !is_dead(row) => (time, allowed),
+            _ => (i64::MAX, None),
+        });
+        let cuts = self.watermarks.read(&mut held.watermark, rows);
         Ok((batch, cuts))
     }
 }
