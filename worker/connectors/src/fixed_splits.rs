@@ -8,13 +8,16 @@ use crate::stored;
 
 pub(crate) struct FixedSplits {
     /// Given the parallelism.
-    make: fn(u32) -> Vec<Split>,
+    make: Box<dyn Fn(u32) -> Vec<Split> + Send>,
     made: bool,
 }
 
 impl FixedSplits {
-    pub fn restore(restored: Option<&[u8]>, make: fn(u32) -> Vec<Split>) -> Result<Box<dyn Enumerator>> {
-        Ok(Box::new(Self { make, made: restored.map_or(Ok(false), stored::decode)? }))
+    pub fn restore(
+        restored: Option<&[u8]>,
+        make: impl Fn(u32) -> Vec<Split> + Send + 'static,
+    ) -> Result<Box<dyn Enumerator>> {
+        Ok(Box::new(Self { make: Box::new(make), made: restored.map_or(Ok(false), stored::decode)? }))
     }
 }
 

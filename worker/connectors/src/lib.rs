@@ -9,9 +9,13 @@ mod filesystem;
 mod fixed_splits;
 pub mod format;
 mod indexed;
+mod kafka;
+mod patience;
 mod print;
 mod socket;
 mod stored;
+mod tls;
+mod upserts;
 
 use std::sync::Arc;
 
@@ -25,6 +29,8 @@ pub fn builtin() -> Vec<Arc<dyn Connector>> {
         Arc::new(blackhole::Blackhole),
         Arc::new(datagen::Datagen),
         Arc::new(Filesystem::from_env()),
+        Arc::new(kafka::Kafka { upserts: false }),
+        Arc::new(kafka::Kafka { upserts: true }),
         Arc::new(print::Print),
         Arc::new(socket::Socket),
     ]

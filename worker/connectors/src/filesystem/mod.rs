@@ -10,16 +10,16 @@ mod source;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use object_store::aws::AmazonS3Builder;
 use regex::bytes::Regex;
-use weir_dataflow::{Connector, Lookup, Result, Sink, Source, Table, units};
+use weir_dataflow::{Connector, Lookup, RangeFilter, Result, Sink, Source, Table, units};
 
 use self::location::Location;
 use self::partition::Partitioning;
 use self::sink::{FileSink, PartitionCommit, Rolling};
 use self::source::FileSource;
-use crate::format::Format;
+use crate::format::{FileEncoder, Format};
 use crate::indexed::{Caching, Indexed};
 use crate::whole_name_pattern;
 
@@ -41,7 +41,9 @@ impl Filesystem {
     }
 
     fn files(&self, table: Table) -> Result<Files> {
-        let Table { schema, partition_keys, partition_filter, mut options, .. } = table;
+        let Table { schema, declared, partition_keys, partition_filter, range_filter, mut options, .. } =
+            table;
+        let is_stored = |field: &&FieldRef| !partition_keys.contains(field.name());
         let path = options.require("path")?;
         let location = Location::parse(&path, &self.s3)
             .map_err(|why| weir_dataflow::Error::invalid(format!("option 'path' has a bad value: {why}")))?;
@@ -49,6 +51,8 @@ impl Filesystem {
             location,
             format: Format::from_options(&mut options)?,
             partitioning: Partitioning::new(&schema, &partition_keys, partition_filter, &mut options)?,
+            declared: Schema::new(Vec::from_iter(declared.fields().iter().filter(is_stored).cloned())),
+            range_filter,
             monitor_interval: options.take_with("source.monitor-interval", |text| {
                 Some(units::duration(text)?).filter(|time| !time.is_zero()).ok_or("expected more than zero")
             })?,
@@ -72,6 +76,7 @@ impl Connector for Filesystem {
             "auto-compaction",
             "compaction.file-size",
             "compaction.parallelism",
+            "parquet.batch-size",
             "sink.shuffle-by-partition.enable",
             "source.report-statistics",
         ]
@@ -101,6 +106,9 @@ struct Files {
     location: Location,
     format: Format,
     partitioning: Partitioning,
+    /// The columns in the files, with their NOT NULL.
+    declared: Schema,
+    range_filter: Option<RangeFilter>,
     monitor_interval: Option<Duration>,
     /// What the whole path of a file must match, for it to be read.
     paths: Option<Regex>,
@@ -110,6 +118,10 @@ struct Files {
 }
 
 impl Files {
+    fn encoder(&self) -> Result<Box<dyn FileEncoder>> {
+        self.format.file_encoder(&self.declared, &self.partitioning.stored)
+    }
+
     fn identity(&self) -> String {
         format!("filesystem {} {}", self.format.name(), self.location)
     }

@@ -10,6 +10,7 @@ use regex::bytes::Regex;
 use weir_dataflow::{Batch, ChangeKind, Options, Result, types};
 
 use super::changelog::{Changes, Events, Metadata, shown};
+use super::encoder::EndRecord;
 use super::fault::{Fault, Scope};
 use super::json::{self, Cursor, Scratch};
 use crate::whole_name_pattern;
@@ -111,7 +112,7 @@ fn rows<'a>(member: &str, array: Option<&'a [u8]>, scratch: &mut Scratch) -> Res
     Ok(rows)
 }
 
-pub(super) fn write(settings: &Settings, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+pub(super) fn write(settings: &Settings, batch: &Batch, out: &mut Vec<u8>, end: EndRecord) -> Result<()> {
     let rows = StructArray::from(batch.rows().clone());
     let writer = json::Writer::new(&settings.json, &rows)?;
     for row in 0..batch.len() {
@@ -119,7 +120,7 @@ pub(super) fn write(settings: &Settings, batch: &Batch, out: &mut Vec<u8>) -> Re
         writer.row(row, out)?;
         let retracts = batch.kind(row).retracts();
         out.extend_from_slice(if retracts { br#"],"type":"DELETE"}"# } else { br#"],"type":"INSERT"}"# });
-        out.push(b'\n');
+        end(out);
     }
     Ok(())
 }

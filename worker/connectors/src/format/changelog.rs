@@ -143,7 +143,11 @@ impl<E: Events> Records for Reader<E> {
         Ok(Rows { count, columns, kinds: Some(std::mem::take(&mut self.changes.kinds)) })
     }
 
-    fn tolerance(&mut self) -> &mut Tolerance {
-        &mut self.changes.parser.tolerance
+    fn rows(&self) -> usize {
+        self.changes.row.len
+    }
+
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        Some(&mut self.changes.parser.tolerance)
     }
 }

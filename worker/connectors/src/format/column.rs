@@ -87,6 +87,18 @@ impl Column {
         self.valid.push(false);
     }
 
+    /// Adds text or bytes, unless the column holds neither, or wants UTF-8 and that is none.
+    pub fn push_bytes(&mut self, value: &[u8]) -> Option<()> {
+        let Values::Bytes { ends, bytes } = &mut self.values else { return None };
+        if self.data_type == DataType::Utf8 {
+            str::from_utf8(value).ok()?;
+        }
+        bytes.extend_from_slice(value);
+        ends.push(bytes.len());
+        self.valid.push(true);
+        Some(())
+    }
+
     pub fn truncate(&mut self, len: usize) {
         let cut = |ends: &mut Vec<usize>| {
             ends.truncate(len);

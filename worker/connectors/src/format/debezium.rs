@@ -7,8 +7,9 @@ use arrow::array::StructArray;
 use arrow::datatypes::{DataType, Fields};
 use weir_dataflow::{Batch, ChangeKind, Error, Options, Result, types};
 
-use super::changelog::{Changes, Events, Metadata, shown};
-use super::fault::{Fault, Scope};
+use super::changelog::{Changes, Events, Metadata};
+use super::encoder::EndRecord;
+use super::fault::{Fault, Scope, excerpt};
 use super::json;
 
 #[derive(Clone, Debug)]
@@ -58,14 +59,9 @@ impl Events for Settings {
         }
         let [op, before, after, payload] = changes.members(event, ["op", "before", "after", "payload"])?;
         match op {
-            Some(br#""c""# | br#""r""#) => change(changes, ChangeKind::Insert, after),
-            Some(br#""d""#) => change(changes, ChangeKind::Delete, before),
-            Some(br#""u""#) => {
-                change(changes, ChangeKind::UpdateBefore, before)?;
-                change(changes, ChangeKind::UpdateAfter, after)
-            }
             Some(op) => {
-                Err(Fault::new(Scope::Record, format!("the event's `op` is {}, not c, r, u or d", shown(op))))
+                let op = op.strip_prefix(b"\"").and_then(|op| op.strip_suffix(b"\"")).unwrap_or(op);
+                changes_of(op, Images { before, after }, |kind, image| changes.push(kind, &[image]))
             }
             None if payload.is_some() => {
                 Err(fault("the event is wrapped in a `payload`").suggest("schema-include", "true"))
@@ -75,17 +71,41 @@ impl Events for Settings {
     }
 }
 
-fn change(changes: &mut Changes, kind: ChangeKind, image: Option<&[u8]>) -> Result<(), Fault> {
-    let member = if kind.retracts() { "before" } else { "after" };
-    let Some(image) = image else {
-        let fault = Fault::new(Scope::Record, format!("the event has no `{member}` row"));
-        let advice = "have the database log whole rows (in PostgreSQL, REPLICA IDENTITY FULL)";
-        return Err(if kind.retracts() { fault.advise(advice) } else { fault });
-    };
-    changes.push(kind, &[image]).map_err(|fault| fault.within(member))
+/// An event's rows, in whatever encoding.
+pub(super) struct Images<T> {
+    pub before: Option<T>,
+    pub after: Option<T>,
 }
 
-pub(super) fn write(settings: &Settings, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+/// Passes each change that an event stands for to `push`, with its row.
+pub(super) fn changes_of<T: Copy>(
+    op: &[u8],
+    Images { before, after }: Images<T>,
+    mut push: impl FnMut(ChangeKind, T) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let kinds: &[ChangeKind] = match op {
+        b"c" | b"r" => &[ChangeKind::Insert],
+        b"d" => &[ChangeKind::Delete],
+        b"u" => &[ChangeKind::UpdateBefore, ChangeKind::UpdateAfter],
+        _ => {
+            return Err(Fault::new(
+                Scope::Record,
+                format!("the event's `op` is {}, not c, r, u or d", excerpt(op)),
+            ));
+        }
+    };
+    kinds.iter().try_for_each(|&kind| {
+        let (member, image) = if kind.retracts() { ("before", before) } else { ("after", after) };
+        let Some(image) = image else {
+            let fault = Fault::new(Scope::Record, format!("the event has no `{member}` row"));
+            let advice = "have the database log whole rows (in PostgreSQL, REPLICA IDENTITY FULL)";
+            return Err(if kind.retracts() { fault.advise(advice) } else { fault });
+        };
+        push(kind, image).map_err(|fault| fault.within(member))
+    })
+}
+
+pub(super) fn write(settings: &Settings, batch: &Batch, out: &mut Vec<u8>, end: EndRecord) -> Result<()> {
     let rows = StructArray::from(batch.rows().clone());
     let writer = json::Writer::new(&settings.json, &rows)?;
     for row in 0..batch.len() {
@@ -98,7 +118,7 @@ pub(super) fn write(settings: &Settings, batch: &Batch, out: &mut Vec<u8>) -> Re
         out.extend_from_slice(opening.as_bytes());
         writer.row(row, out)?;
         out.extend_from_slice(closing.as_bytes());
-        out.push(b'\n');
+        end(out);
     }
     Ok(())
 }

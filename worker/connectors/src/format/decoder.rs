@@ -45,15 +45,32 @@ pub(super) trait Records: Send {
     /// Adds the rows of one record, which may be blank. After a fault it has added none.
     fn read(&mut self, record: &[u8]) -> Result<(), Fault>;
 
+    /// Fetches what it takes to read a message. Only an invalid error is that message's fault.
+    fn prepare(&mut self, _message: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Like [`read`](Self::read), for a record that came with its own framing, or for the lack of one.
+    fn read_message(&mut self, message: Option<&[u8]>) -> Result<(), Fault> {
+        message.map_or(Ok(()), |text| self.read(text.strip_prefix(BOM).unwrap_or(text)))
+    }
+
+    /// How many wait to be taken.
+    fn rows(&self) -> usize;
+
     fn take(&mut self) -> Result<Rows>;
 
-    fn tolerance(&mut self) -> &mut Tolerance;
+    /// `None` for a format that cannot ignore parse errors.
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        None
+    }
 }
 
 /// Push bytes, then flush the rows. After an error from [`Decoder::push`] or [`Decoder::end`], the rows
 /// before the bad record can still be flushed, but nothing more may be pushed.
 pub struct Decoder {
-    format: &'static str,
+    /// What the keys of its options start with.
+    format: String,
     records: Box<dyn Records>,
     schema: SchemaRef,
     /// The start of a record whose end has not arrived.
@@ -66,12 +83,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(
-        format: &'static str,
-        records: Box<dyn Records>,
-        schema: SchemaRef,
-        from: Position,
-    ) -> Self {
+    pub(super) fn new(format: String, records: Box<dyn Records>, schema: SchemaRef, from: Position) -> Self {
         let opening = (from.bytes == 0).then(Vec::new);
         Self {
             format,
@@ -111,10 +123,16 @@ impl Decoder {
         self.record(&record, memchr::memchr_iter(b'\n', &record).count() as u64 + 1)
     }
 
-    /// Decodes one whole record, for a transport that has its own framing. An error names no place.
-    pub fn push_message(&mut self, message: &[u8]) -> Result<()> {
-        check_size(message.len())?;
-        self.read(message.strip_prefix(BOM).unwrap_or(message))
+    /// Decodes one whole record, for a transport that has its own framing, and returns how many rows it held.
+    /// An error names no place, and more may be pushed after it.
+    pub fn push_message(&mut self, message: Option<&[u8]>) -> Result<usize> {
+        if let Some(message) = message {
+            check_size(message.len())?;
+            self.records.prepare(message)?;
+        }
+        let before = self.records.rows();
+        let outcome = self.records.read_message(message);
+        self.settle(outcome).map(|()| self.records.rows() - before)
     }
 
     /// The rows decoded since the last flush, of which there may be none.
@@ -161,18 +179,20 @@ impl Decoder {
         if self.decoded.bytes == 0 {
             check_opening(record).map_err(|error| self.at_line(error))?;
         }
-        self.read(record).map_err(|error| self.at_line(error))?;
+        let outcome = self.records.read(record);
+        self.settle(outcome).map_err(|error| self.at_line(error))?;
         self.decoded.bytes += record.len() as u64;
         self.decoded.lines += lines;
         Ok(())
     }
 
-    fn read(&mut self, record: &[u8]) -> Result<()> {
-        let outcome = self.records.read(record);
-        let tolerance = self.records.tolerance();
+    fn settle(&mut self, outcome: Result<(), Fault>) -> Result<()> {
+        let Some(tolerance) = self.records.tolerance() else {
+            return outcome.map_err(|fault| fault.explain(&self.format, false));
+        };
         let damaged = std::mem::take(&mut tolerance.used) || outcome.is_err();
         match outcome {
-            Err(fault) if !tolerance.may_skip(&fault) => return Err(fault.explain(self.format)),
+            Err(fault) if !tolerance.may_skip(&fault) => return Err(fault.explain(&self.format, true)),
             _ => self.ignored += usize::from(damaged),
         }
         Ok(())

@@ -60,7 +60,8 @@ impl Fault {
         self
     }
 
-    pub fn explain(self, format: &str) -> Error {
+    /// `format` starts the keys of the options, among which `ignore-parse-errors` may be.
+    pub fn explain(self, format: &str, can_ignore: bool) -> Error {
         let Details { scope, mut path, cause, remedy } = *self.0;
         let remedy = match remedy {
             Some(Remedy::Set { option, value }) => format!("set '{format}.{option}' = '{value}'"),
@@ -69,9 +70,9 @@ impl Fault {
         };
         let ignore = format!(", or set '{format}.ignore-parse-errors' = 'true' to");
         let error = Error::invalid(match scope {
-            Scope::Value => format!("{cause}; {remedy}{ignore} read such values as NULL"),
-            Scope::Record => format!("{cause}; {remedy}{ignore} read past such records"),
-            Scope::Stream => format!("{cause}; {remedy}"),
+            Scope::Value if can_ignore => format!("{cause}; {remedy}{ignore} read such values as NULL"),
+            Scope::Record if can_ignore => format!("{cause}; {remedy}{ignore} read past such records"),
+            _ => format!("{cause}; {remedy}"),
         });
         path.reverse();
         if path.is_empty() { error } else { error.at(format_args!("field `{}`", path.join("."))) }

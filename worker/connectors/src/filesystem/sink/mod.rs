@@ -12,7 +12,7 @@ mod writer;
 
 use std::sync::Arc;
 
-use weir_dataflow::{Committer, OperatorId, Result, Sink, SinkWriter, TaskContext};
+use weir_dataflow::{CommitContext, Committer, Result, Sink, SinkWriter, TaskContext};
 
 use self::local::{LocalCommitter, LocalStaging};
 pub(super) use self::partition_commit::PartitionCommit;
@@ -23,17 +23,16 @@ use self::writer::FileWriter;
 pub(super) use self::writer::Rolling;
 use super::Files;
 use super::location::Location;
-use crate::format::Encoder;
 
 #[derive(Debug)]
 pub(super) struct FileSink {
     files: Arc<Files>,
-    encoder: Encoder,
 }
 
 impl FileSink {
     pub fn new(files: Files) -> Result<Self> {
-        Ok(Self { encoder: files.format.encoder(&files.partitioning.stored)?, files: Arc::new(files) })
+        files.encoder()?;
+        Ok(Self { files: Arc::new(files) })
     }
 }
 
@@ -55,10 +54,11 @@ impl Sink for FileSink {
             Location::Local(root) => Box::new(LocalStaging::new(root)?),
             Location::S3(path) => Box::new(S3Staging::new(Bucket::new(path)?, context.clone())),
         };
-        Ok(Box::new(FileWriter::new(self.files.clone(), self.encoder.clone(), staging, context)))
+        Ok(Box::new(FileWriter::new(self.files.clone(), staging, context)))
     }
 
-    fn committer(&self, job_id: &str, operator: OperatorId) -> Result<Option<Box<dyn Committer>>> {
+    fn committer(&self, context: &CommitContext) -> Result<Option<Box<dyn Committer>>> {
+        let (job_id, operator) = (&context.job_id, context.operator);
         let (owner, ordered) = (part::owner(job_id, operator), self.accepts_retractions());
         let parts: Box<dyn Committer> = match self.files.location.clone() {
             Location::Local(root) => Box::new(LocalCommitter { root, owner }),

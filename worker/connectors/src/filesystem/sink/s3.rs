@@ -201,7 +201,7 @@ async fn outcome(task: JoinHandle<Result<Bytes>>) -> Result<Bytes> {
 impl StagedFile for S3File {
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
         // Sent only when more follows, so that the last piece is never empty.
-        if self.buffer.len() >= PIECE_BYTES {
+        if self.buffer.len() >= PIECE_BYTES && !bytes.is_empty() {
             self.uploader = Some(self.send_piece()?);
         }
         self.buffer.extend_from_slice(bytes);

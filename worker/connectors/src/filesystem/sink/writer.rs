@@ -18,7 +18,7 @@ use super::part::{self, Part};
 use super::staging::{Durable, StagedFile, Staging};
 use super::success::{Partitions, Report};
 use crate::filesystem::Files;
-use crate::format::Encoder;
+use crate::format::FileEncoder;
 
 const MAX_OPEN_FILES: usize = 128;
 const MAX_BUFFERED_BYTES: usize = 32 << 20;
@@ -54,14 +54,27 @@ impl Rolling {
 
 struct OpenFile {
     file: Box<dyn StagedFile>,
+    encoder: Box<dyn FileEncoder>,
     size: u64,
     opened: Instant,
     written: Instant,
 }
 
+impl OpenFile {
+    fn buffered(&self) -> usize {
+        self.file.buffered() + self.encoder.buffered()
+    }
+
+    fn close(mut self) -> Result<Durable> {
+        let mut rest = Vec::new();
+        self.encoder.finish(&mut rest)?;
+        self.file.append(&rest)?;
+        self.file.close()
+    }
+}
+
 pub(super) struct FileWriter {
     files: Arc<Files>,
-    encoder: Encoder,
     staging: Box<dyn Staging>,
     /// The next file's name, but for its folder.
     next: Part,
@@ -76,12 +89,7 @@ pub(super) struct FileWriter {
 }
 
 impl FileWriter {
-    pub fn new(
-        files: Arc<Files>,
-        encoder: Encoder,
-        staging: Box<dyn Staging>,
-        context: &TaskContext,
-    ) -> Self {
+    pub fn new(files: Arc<Files>, staging: Box<dyn Staging>, context: &TaskContext) -> Self {
         let next = Part {
             owner: part::owner(&context.job_id, context.operator),
             epoch: context.attempt.epoch,
@@ -92,12 +100,10 @@ impl FileWriter {
         };
         let (open, closed, written, encoded) = Default::default();
         let (watermark, ages_checked) = (EventTime::START, Instant::now());
-        Self { files, encoder, staging, next, open, closed, written, watermark, ages_checked, encoded }
+        Self { files, staging, next, open, closed, written, watermark, ages_checked, encoded }
     }
 
     fn append(&mut self, folder: String, rows: &Batch, now: Instant) -> Result<()> {
-        self.encoded.clear();
-        self.encoder.encode(rows, &mut self.encoded)?;
         let mut entry = match self.open.entry(folder) {
             Entry::Occupied(entry) => entry,
             Entry::Vacant(entry) => {
@@ -106,15 +112,23 @@ impl FileWriter {
                 }
                 let file = self.staging.create(Part { folder: entry.key().clone(), ..self.next.clone() })?;
                 self.next.counter += 1;
-                entry.insert_entry(OpenFile { file, size: 0, opened: now, written: now })
+                entry.insert_entry(OpenFile {
+                    file,
+                    encoder: self.files.encoder()?,
+                    size: 0,
+                    opened: now,
+                    written: now,
+                })
             }
         };
         let open = entry.get_mut();
+        self.encoded.clear();
+        open.encoder.write(rows, &mut self.encoded)?;
         open.file.append(&self.encoded)?;
         open.size += self.encoded.len() as u64;
         open.written = now;
         if open.size >= self.files.rolling.size {
-            self.closed.push(entry.remove().file.close()?);
+            self.closed.push(entry.remove().close()?);
         }
         Ok(())
     }
@@ -123,9 +137,8 @@ impl FileWriter {
         loop {
             let victim = if self.open.len() > MAX_OPEN_FILES {
                 self.open.iter().min_by_key(|(_, open)| open.written)
-            } else if self.open.values().map(|open| open.file.buffered()).sum::<usize>() > MAX_BUFFERED_BYTES
-            {
-                self.open.iter().max_by_key(|(_, open)| open.file.buffered())
+            } else if self.open.values().map(OpenFile::buffered).sum::<usize>() > MAX_BUFFERED_BYTES {
+                self.open.iter().max_by_key(|(_, open)| open.buffered())
             } else {
                 return Ok(());
             };
@@ -136,7 +149,7 @@ impl FileWriter {
 
     fn close_where(&mut self, is_due: impl Fn(&str, &OpenFile) -> bool) -> Result<()> {
         for (_, open) in self.open.extract_if(.., |folder, open| is_due(folder, open)) {
-            self.closed.push(open.file.close()?);
+            self.closed.push(open.close()?);
         }
         Ok(())
     }

@@ -2,11 +2,13 @@
 //!
 //! Invariant: one task reads all the files of a changelog, so that its changes keep their order.
 
+mod content;
 mod enumerator;
 mod input;
 mod listing;
 mod local;
 pub(super) mod metadata;
+mod ranges;
 mod reader;
 mod s3;
 
@@ -18,7 +20,7 @@ use weir_dataflow::{Enumerator, Result, Source, Split, SplitReader, TaskContext}
 use self::enumerator::FileEnumerator;
 use self::reader::FileReader;
 use super::Files;
-use crate::format::{self, Decoder};
+use crate::format::{self, Container, Decoder};
 
 #[derive(Debug)]
 pub(super) struct FileSource {
@@ -34,8 +36,19 @@ impl FileSource {
         let decoded = wanted.fields().iter().filter(|field| !is_constant(field.name()));
         let decoded = Arc::new(Schema::new(decoded.cloned().collect::<Vec<_>>()));
         let source = Self { files: Arc::new(files), wanted, decoded };
-        source.decoder(format::Position::default())?;
+        if source.container(0, format::Position::default(), 1)?.is_none() {
+            source.decoder(format::Position::default())?;
+        }
         Ok(source)
+    }
+
+    fn container(
+        &self,
+        size: u64,
+        from: format::Position,
+        batch_rows: usize,
+    ) -> Result<Option<Box<dyn Container>>> {
+        self.files.format.container(&self.decoded, self.files.range_filter.as_ref(), (size, from), batch_rows)
     }
 
     fn decoder(&self, from: format::Position) -> Result<Decoder> {
@@ -54,6 +67,10 @@ impl Source for FileSource {
 
     fn retracts(&self) -> bool {
         self.files.format.retracts()
+    }
+
+    fn skips_ranges(&self) -> bool {
+        self.files.format.skips_ranges()
     }
 
     fn is_sequential(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Reads one file in batches.
 //!
-//! Invariant: the position is the byte and the line just after the last row returned, together with
+//! Invariant: the position lies just after the last row returned, together with
 //! the version of the file that those rows came from.
 
 use std::ops::Range;
@@ -13,18 +13,16 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use weir_dataflow::{Backlog, Batch, Dropped, Read, Result, Split, SplitReader, TaskContext};
 
+use super::content::{Content, Lines, Parts};
 use super::input::{Input, Version};
 use super::listing::Listed;
 use super::local::LocalInput;
+use super::ranges::Ranges;
 use super::s3::S3Input;
 use super::{FileSource, metadata};
 use crate::filesystem::location::Location;
-use crate::format::{self, Decoder};
+use crate::format;
 use crate::stored;
-
-const MAX_BATCH_BYTES: usize = 4 << 20;
-/// Assumed until some lines have been read.
-const GUESSED_LINE_BYTES: u64 = 16;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Position {
@@ -52,18 +50,15 @@ pub(super) struct FileReader {
     modified: Option<i64>,
     /// For messages.
     path: String,
-    input: Box<dyn Input>,
-    decoder: Decoder,
+    content: Box<dyn Content>,
     wanted: SchemaRef,
     /// The partition columns and the file's metadata: their places in `wanted`, rising, and their one value.
     constants: Vec<(usize, ArrayRef)>,
-    batch_rows: usize,
     /// From where the reader started to the size that the file was listed with.
     span: Range<u64>,
     dropped: Dropped,
     /// The records in which parse errors were ignored.
     ignored: usize,
-    ended: bool,
 }
 
 impl FileReader {
@@ -80,50 +75,42 @@ impl FileReader {
                 constants.push((place, value(&file)));
             }
         }
-        let input: Box<dyn Input> = match location {
-            Location::Local(root) if name.is_empty() => {
-                Box::new(LocalInput::open(root.clone(), bytes, version)?)
+        let (from, batch_rows) = (format::Position { bytes, lines }, context.batch_rows);
+        let content: Box<dyn Content> = match source.container(split.weight, from, batch_rows)? {
+            Some(container) => {
+                let ranges = Ranges::open(location, &name, split.weight, version, context)?;
+                Box::new(Parts { path: path.clone(), ranges, container, needed: None })
             }
-            Location::Local(root) => Box::new(LocalInput::open(root.join(&name), bytes, version)?),
-            Location::S3(root) => Box::new(S3Input::open(root.clone(), &name, bytes, version, context)?),
+            None => {
+                let input: Box<dyn Input> = match location {
+                    Location::Local(root) if name.is_empty() => {
+                        Box::new(LocalInput::open(root.clone(), bytes, version)?)
+                    }
+                    Location::Local(root) => Box::new(LocalInput::open(root.join(&name), bytes, version)?),
+                    Location::S3(root) => {
+                        Box::new(S3Input::open(root.clone(), &name, bytes, version, context)?)
+                    }
+                };
+                Box::new(Lines {
+                    path: path.clone(),
+                    input,
+                    decoder: source.decoder(from)?,
+                    batch_rows,
+                    ended: false,
+                })
+            }
         };
         Ok(Self {
             name,
             modified,
             path,
-            input,
-            decoder: source.decoder(format::Position { bytes, lines })?,
+            content,
             wanted: source.wanted.clone(),
             constants,
-            batch_rows: context.batch_rows,
             span: bytes..split.weight,
             dropped: context.dropped.clone(),
             ignored: 0,
-            ended: false,
         })
-    }
-
-    /// Decodes about a batch of lines, or what is ready. Returns whether anything was.
-    fn decode(&mut self) -> Result<bool> {
-        let format::Position { bytes, lines } = self.decoder.position();
-        let line_bytes = bytes.checked_div(lines).unwrap_or(GUESSED_LINE_BYTES) as usize;
-        let budget = self.batch_rows.saturating_mul(line_bytes).clamp(1, MAX_BATCH_BYTES);
-        let mut used = 0;
-        while used < budget && !self.ended {
-            let decoded = match self.input.next(budget - used)? {
-                Poll::Pending => return Ok(used > 0),
-                Poll::Ready(Some(chunk)) => {
-                    used += chunk.len();
-                    self.decoder.push(chunk)
-                }
-                Poll::Ready(None) => {
-                    self.ended = true;
-                    self.decoder.end()
-                }
-            };
-            decoded.map_err(|error| error.at(&self.path))?;
-        }
-        Ok(true)
     }
 
     fn with_constants(&self, batch: Batch) -> Result<Batch> {
@@ -141,31 +128,28 @@ impl FileReader {
 
 impl SplitReader for FileReader {
     fn read(&mut self) -> Result<Read> {
-        if self.ended {
-            return Ok(Read::End);
-        }
-        if !self.decode()? {
-            return Ok(Read::Pending { until: None });
-        }
-        let batch = self.decoder.flush().map_err(|error| error.at(&self.path))?;
-        let ignored = self.decoder.take_ignored();
+        let Poll::Ready(batch) = self.content.next()? else { return Ok(Read::Pending { until: None }) };
+        let ignored = self.content.take_ignored();
         self.dropped.add_malformed(ignored);
         self.ignored += ignored;
-        if self.ended && self.ignored > 0 {
-            tracing::warn!(file = self.path, records = self.ignored, "ignored parse errors");
-        }
+        let Some(batch) = batch else {
+            if self.ignored > 0 {
+                tracing::warn!(file = self.path, records = self.ignored, "ignored parse errors");
+            }
+            return Ok(Read::End);
+        };
         Ok(Read::Rows(self.with_constants(batch)?))
     }
 
     fn position(&self) -> Bytes {
-        let format::Position { bytes, lines } = self.decoder.position();
+        let format::Position { bytes, lines } = self.content.position();
         // Until a row has left, any version of the file will do.
-        let version = if bytes == 0 { Version::default() } else { self.input.version() };
+        let version = if bytes == 0 { Version::default() } else { self.content.version() };
         stored::encode(&Position { name: self.name.clone(), bytes, lines, version, modified: self.modified })
     }
 
     fn backlog(&self) -> Backlog {
-        let at = self.decoder.position().bytes;
+        let at = self.content.position().bytes;
         Backlog { read: at.saturating_sub(self.span.start), unread: self.span.end.saturating_sub(at) }
     }
 }

@@ -3,6 +3,7 @@
 //! Each range is a request of its own, so a task that is held up keeps no connection waiting. Every
 //! request after the first names the ETag, so the store itself refuses a replaced object.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
@@ -68,18 +69,29 @@ impl Cursor {
         if self.offset > 0 && self.offset >= self.version.size {
             return Ok(None);
         }
-        let range = Some((self.offset..self.offset + RANGE_BYTES).into());
-        let options = GetOptions { range, if_match: self.version.e_tag.clone(), ..GetOptions::default() };
-        let failed = |why| match why {
-            object_store::Error::Precondition { .. } => changed(self.path.url(&self.key), "was replaced"),
-            why => self.path.error("read", &self.key, &why),
-        };
-        let response = self.path.client()?.get_opts(&self.key, options).await.map_err(failed)?;
-        let version =
-            Version { size: response.meta.size, e_tag: response.meta.e_tag.clone(), samples: Vec::new() };
-        let bytes = response.bytes().await.map_err(failed)?;
+        let range = self.offset..self.offset + RANGE_BYTES;
+        let (bytes, version) = get_range(&self.path, &self.key, range, &self.version).await?;
         self.offset += bytes.len() as u64;
         self.version = version.clone();
         Ok(Some(((bytes, version), self)))
     }
+}
+
+/// Refuses an object that differs from the `known` one, if that has an ETag.
+pub(super) async fn get_range(
+    path: &S3Path,
+    key: &Key,
+    range: Range<u64>,
+    known: &Version,
+) -> Result<(Bytes, Version)> {
+    let options =
+        GetOptions { range: Some(range.into()), if_match: known.e_tag.clone(), ..GetOptions::default() };
+    let failed = |why| match why {
+        object_store::Error::Precondition { .. } => changed(path.url(key), "was replaced"),
+        why => path.error("read", key, &why),
+    };
+    let response = path.client()?.get_opts(key, options).await.map_err(failed)?;
+    let version =
+        Version { size: response.meta.size, e_tag: response.meta.e_tag.clone(), samples: Vec::new() };
+    Ok((response.bytes().await.map_err(failed)?, version))
 }

@@ -7,12 +7,18 @@ use weir_dataflow::{Batch, Error, Result};
 
 use super::Dialect;
 use super::lexer::Syntax;
+use crate::format::encoder::EndRecord;
 use crate::format::view::{Cells, Spelling, View, span};
 
 /// Flink quotes longer text without looking at it.
 const LONGEST_UNQUOTED_CHARS: usize = 24;
 
-pub(in crate::format) fn write(dialect: &Dialect, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+pub(in crate::format) fn write(
+    dialect: &Dialect,
+    batch: &Batch,
+    out: &mut Vec<u8>,
+    end: EndRecord,
+) -> Result<()> {
     let views = batch.rows().columns().iter().map(|column| View::new(column)).collect::<Result<Vec<_>>>()?;
     let mut text = Vec::new();
     for row in 0..batch.len() {
@@ -27,7 +33,7 @@ pub(in crate::format) fn write(dialect: &Dialect, batch: &Batch, out: &mut Vec<u
         if out.len() == start {
             out.extend([dialect.syntax.quote.ok_or_else(needs_quotes)?; 2]);
         }
-        out.push(b'\n');
+        end(out);
     }
     Ok(())
 }

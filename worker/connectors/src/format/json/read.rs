@@ -57,8 +57,12 @@ impl Records for Reader {
         Ok(Rows { count: self.row.len, columns: self.row.take()?, kinds: None })
     }
 
-    fn tolerance(&mut self) -> &mut Tolerance {
-        &mut self.parser.tolerance
+    fn rows(&self) -> usize {
+        self.row.len
+    }
+
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        Some(&mut self.parser.tolerance)
     }
 }
 

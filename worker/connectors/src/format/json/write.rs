@@ -7,14 +7,20 @@ use weir_dataflow::types::NULL_KEY;
 use weir_dataflow::{Batch, Error, Result};
 
 use super::{NullKeys, Settings};
+use crate::format::encoder::EndRecord;
 use crate::format::view::{Cells, View, span};
 
-pub(in crate::format) fn write(settings: &Settings, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
+pub(in crate::format) fn write(
+    settings: &Settings,
+    batch: &Batch,
+    out: &mut Vec<u8>,
+    end: EndRecord,
+) -> Result<()> {
     let rows = StructArray::from(batch.rows().clone());
     let writer = Writer::new(settings, &rows)?;
     for row in 0..batch.len() {
         writer.row(row, out)?;
-        out.push(b'\n');
+        end(out);
     }
     Ok(())
 }

@@ -79,8 +79,8 @@ fn only_the_wanted_fields_are_read() {
 #[test]
 fn a_message_with_two_records_is_refused() {
     let mut decoder = format("csv").decoder(&id_and_name(), &id_and_name(), Position::default()).unwrap();
-    decoder.push_message(b"1,\"a\nb\"\r\n").unwrap();
-    assert!(decoder.push_message(b"2,a\nb").unwrap_err().message.contains("several CSV records"));
+    decoder.push_message(Some(b"1,\"a\nb\"\r\n")).unwrap();
+    assert!(decoder.push_message(Some(b"2,a\nb")).unwrap_err().message.contains("several CSV records"));
     assert_eq!(decoder.flush().unwrap().len(), 1);
 }
 

@@ -164,9 +164,9 @@ fn control_characters_need_no_escape() {
 #[test]
 fn a_message_is_one_record_whatever_its_line_breaks() {
     let mut decoder = format("json").decoder(&id_and_name(), &id_and_name(), Position::default()).unwrap();
-    decoder.push_message(b"{\n  \"id\": 1\n}").unwrap();
-    decoder.push_message(br#"{"name":"lost","id":"x"}"#).unwrap_err();
-    decoder.push_message(b"").unwrap();
+    decoder.push_message(Some(b"{\n  \"id\": 1\n}")).unwrap();
+    decoder.push_message(Some(br#"{"name":"lost","id":"x"}"#)).unwrap_err();
+    decoder.push_message(Some(b"")).unwrap();
     assert_eq!(encode("json", &decoder.flush().unwrap()).unwrap(), "{\"id\":1,\"name\":null}\n");
 }
 

@@ -1,5 +1,6 @@
 //! Text goes in, and the decoded rows come out as JSON lines.
 
+mod binary;
 mod changelog;
 mod csv;
 mod json;
@@ -65,8 +66,8 @@ fn read(spec: &str, schema: &SchemaRef, input: impl AsRef<[u8]>) -> String {
     }
 }
 
-#[test]
-fn every_type_survives_every_format() {
+/// A row with a value of each type that every format holds, a row of NULLs, and one with empty values.
+fn every_type() -> Batch {
     let table = schema([
         ("flag", DataType::Boolean),
         ("tiny", DataType::Int8),
@@ -96,6 +97,13 @@ fn every_type_survives_every_format() {
     );
     let (batch, _) = decode("json", &table, &table, input.as_bytes()).unwrap();
     assert_eq!(encode("json encode.ignore-null-fields=true", &batch).unwrap(), input);
+    batch
+}
+
+#[test]
+fn every_type_survives_every_text_format() {
+    let batch = every_type();
+    let table = batch.rows().schema();
     for spec in [
         "json",
         "json timestamp-format.standard=ISO-8601 encode.decimal-as-plain-number=true",
@@ -115,23 +123,29 @@ fn every_type_survives_every_format() {
 #[test]
 fn bad_options_and_types_are_refused_by_name() {
     let specs = [
-        "avro",
+        "orc",
         "json ignore-parse-error=true",
         "json ignore-parse-errors=true fail-on-missing-field=true",
         "json timestamp-format.standard=RFC",
         "csv field-delimiter=||",
         "csv quote-character=,",
+        "raw charset=UTF-16",
+        "avro codec=xz",
+        "parquet write.int64.timestamp=false",
     ];
     let mut errors = specs.map(|spec| try_format(spec).unwrap_err().message).to_vec();
     let map = schema([("m", types::map_of(DataType::Int32, DataType::Int32))]);
     errors.extend(["json", "csv"].map(|spec| format(spec).encoder(&map).unwrap_err().message));
     expect_test::expect![[r#"
-        there is no format 'avro'; use 'json', 'csv', 'debezium-json' or 'canal-json'
+        there is no format 'orc'; use json, csv, debezium-json, canal-json, raw, avro, avro-confluent, debezium-avro-confluent or parquet
         the table has no option 'json.ignore-parse-error'; did you mean 'json.ignore-parse-errors'?
         'json.fail-on-missing-field' and 'json.ignore-parse-errors' cannot both be 'true'; remove one
         option 'json.timestamp-format.standard' has a bad value: expected 'SQL' or 'ISO-8601'
         option 'csv.field-delimiter' has a bad value: expected one ASCII character other than a line break, or an escape such as '\t' or '\u0001'
         'csv.field-delimiter' must differ from the quote and escape characters
+        option 'raw.charset' has a bad value: expected 'UTF-8' or 'UTF8'
+        option 'avro.codec' has a bad value: expected 'snappy' or 'null' or 'deflate' or 'zstandard'
+        option 'parquet.write.int64.timestamp' has a bad value: expected 'true'
         field `m`: the format cannot hold MAP<INT, INT>; a map's keys must be STRING
         field `m`: the format cannot hold MAP<INT, INT>; CSV has no MAP and one level of nesting, so use 'json'"#]].assert_eq(&errors.join("\n"));
 }
