@@ -9,6 +9,7 @@ mod filesystem;
 mod fixed_splits;
 pub mod format;
 mod indexed;
+mod jdbc;
 mod kafka;
 mod patience;
 mod print;
@@ -29,6 +30,7 @@ pub fn builtin() -> Vec<Arc<dyn Connector>> {
         Arc::new(blackhole::Blackhole),
         Arc::new(datagen::Datagen),
         Arc::new(Filesystem::from_env()),
+        Arc::new(jdbc::Jdbc),
         Arc::new(kafka::Kafka { upserts: false }),
         Arc::new(kafka::Kafka { upserts: true }),
         Arc::new(print::Print),
