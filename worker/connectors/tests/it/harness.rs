@@ -11,8 +11,8 @@ use arrow::datatypes::{DataType, Field, Int64Type, Schema};
 use bytes::Bytes;
 use tokio::runtime::Runtime;
 use weir_dataflow::{
-    Attempt, Batch, CheckpointId, Connector, Enumerator, OperatorId, Read, Result, Sink, Source, Split,
-    SplitReader, Table, TaskContext,
+    Attempt, Batch, CheckpointId, CommitContext, Committer, Connector, Enumerator, Error, OperatorId, Read,
+    Result, Sink, Source, Split, SplitReader, Stash, Table, TaskContext,
 };
 
 pub type Row = (i64, Option<String>);
@@ -30,6 +30,7 @@ impl Wake for Unpark {
 pub fn context(attempt: u64) -> TaskContext {
     TaskContext {
         job_id: "ab12".into(),
+        run_id: "cd34".into(),
         attempt: Attempt { epoch: 1, number: attempt },
         operator: OperatorId(7),
         subtask: 0,
@@ -39,6 +40,8 @@ pub fn context(attempt: u64) -> TaskContext {
         waker: Waker::from(Arc::new(Unpark(thread::current()))),
         dropped: Default::default(),
         cancel: Default::default(),
+        trouble: Default::default(),
+        stash: Stash { folder: String::new(), open_folder: |_| Err(Error::invalid("there is no stash")) },
     }
 }
 
@@ -48,8 +51,7 @@ pub fn connector(name: &str) -> Arc<dyn Connector> {
 
 pub fn table_of(columns: &[(&str, DataType)], options: &[(&str, &str)]) -> Table {
     let fields: Vec<_> = columns.iter().map(|(name, kind)| Field::new(*name, kind.clone(), true)).collect();
-    let (schema, options) = (Arc::new(Schema::new(fields)), options.iter().copied().collect());
-    Table { name: "t".into(), schema, partition_keys: Vec::new(), partition_filter: None, options }
+    Table::new("t".into(), Arc::new(Schema::new(fields)), options.iter().copied().collect())
 }
 
 pub fn table(options: &[(&str, &str)]) -> Table {
@@ -139,13 +141,17 @@ pub fn prepare(sink: &dyn Sink, context: &TaskContext, rows: &[Row]) -> Vec<Byte
     RUNTIME.block_on(writer.prepare(CheckpointId(1)).unwrap()).unwrap()
 }
 
-/// With a new committer, as after a restart of the JobManager.
+/// A new one, as after a restart of the JobManager.
+fn committer(sink: &dyn Sink) -> Box<dyn Committer> {
+    let TaskContext { job_id, operator, stash, .. } = context(0);
+    sink.committer(&CommitContext { job_id, operator, stash }).unwrap().unwrap()
+}
+
 pub fn commit(sink: &dyn Sink, prepared: &[Bytes]) -> Result<()> {
-    RUNTIME.block_on(sink.committer("ab12", OperatorId(7))?.unwrap().commit(prepared))
+    RUNTIME.block_on(committer(sink).commit(prepared))
 }
 
 pub fn sweep(sink: &dyn Sink, attempt: u64, running: &[u64]) {
-    let committer = sink.committer("ab12", OperatorId(7)).unwrap().unwrap();
     let running = running.iter().map(|&attempt| context(attempt).attempt).collect();
-    RUNTIME.block_on(committer.sweep(context(attempt).attempt, running)).unwrap();
+    RUNTIME.block_on(committer(sink).sweep(context(attempt).attempt, running)).unwrap();
 }

@@ -24,6 +24,8 @@ fn bad_options_are_refused_by_name() {
         "datagen fields.name.length=99999999999",
         "socket hostname=localhost port=70000 format=csv",
         "socket hostname=localhost port=9000 format=raw",
+        "socket hostname=localhost port=9000 format=parquet",
+        "filesystem path=x format=avro-confluent avro-confluent.url=http://localhost",
         "print",
     ];
     let sinks = ["print sink.parallelism=2", "blackhole path=x", "datagen"];
@@ -56,7 +58,9 @@ fn bad_options_are_refused_by_name() {
         option 'fields.id.end' is required; add it to the WITH clause
         a generated row would pass 16 MiB; lower the 'length' options
         option 'port' must be a number from 1 to 65535
-        format 'raw' needs exactly one physical column, of type STRING
+        format 'raw' needs exactly one physical column: a STRING, BYTES, a BOOLEAN, an integer or a float
+        format 'parquet' is only for the connector 'filesystem'
+        format 'avro-confluent' is only for the connector 'kafka' or 'upsert-kafka'
         connector 'print' is only a sink; its table cannot be read
         connector 'print' has no option 'sink.parallelism'; it takes: print-identifier, standard-error
         connector 'blackhole' has no option 'path'; it takes no options

@@ -1,6 +1,7 @@
 //! The format `parquet`. Only the wanted columns are fetched, of the row groups that the job may use.
 
 mod conform;
+mod footer;
 mod read;
 
 use std::sync::Arc;

@@ -4,23 +4,24 @@
 //! whichever columns and groups the job wants after a restore.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::ops::Range;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use arrow::array::{Array, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
-use arrow::datatypes::{DataType, Fields, Schema, SchemaRef, TimeUnit};
+use arrow::array::{Array, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
-use parquet::basic::Type;
-use parquet::errors::ParquetError;
-use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
+use parquet::basic::Compression;
+use parquet::file::metadata::{
+    PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder, RowGroupMetaData,
+};
 use weir_dataflow::{Batch, Error, RangeFilter, Result};
 
-use super::conform::{by_name, conform};
+use super::conform::by_name;
+use super::footer::{choose_leaves, may_pass, typed};
 use crate::format::{Container, Position, Step};
 
 /// For the wanted columns of one row group, as they are stored.
@@ -44,10 +45,26 @@ pub(in crate::format) struct Reader {
     total_rows: u64,
 }
 
-fn unreadable(why: ParquetError) -> Error {
+fn unreadable(why: impl Display) -> Error {
     Error::invalid(format!(
         "cannot read it as Parquet: {why}; check the table's 'format', and that the file is whole"
     ))
+}
+
+/// Refuses a group that cannot be read, or whose number of rows cannot be right.
+fn check(group: &RowGroupMetaData) -> Result<()> {
+    let rows = group.num_rows();
+    group.columns().iter().try_for_each(|chunk| {
+        let (values, start) = (chunk.num_values(), chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()));
+        let counts_agree = if chunk.column_descr().max_rep_level() == 0 { values == rows } else { values >= rows };
+        match chunk.compression() {
+            Compression::BROTLI(_) | Compression::LZO => Err(Error::invalid(
+                "the Parquet codecs BROTLI and LZO are not supported; write the file with SNAPPY, GZIP or ZSTD",
+            )),
+            _ if counts_agree && rows.min(start).min(chunk.compressed_size()) >= 0 => Ok(()),
+            _ => Err(unreadable("its footer contradicts itself")),
+        }
+    })
 }
 
 impl Reader {
@@ -71,8 +88,9 @@ impl Reader {
         }
     }
 
-    fn plan(&mut self, footer: ParquetMetaData) -> Result<ParquetPushDecoder, ParquetError> {
-        let file = self.typed(Arc::new(footer))?;
+    fn plan(&mut self, footer: ParquetMetaData) -> Result<ParquetPushDecoder> {
+        footer.row_groups().iter().try_for_each(check)?;
+        let file = typed(footer, self.wanted.fields()).map_err(unreadable)?;
         // If the statistics are of no use, the rows themselves tell.
         let passes = self.filter.as_ref().and_then(|filter| may_pass(filter, &file));
         let (mut chosen, mut passed_rows) = (Vec::new(), 0);
@@ -96,28 +114,7 @@ impl Reader {
             .with_offset(passed_rows as usize)
             .with_batch_size(self.batch_rows)
             .build()
-    }
-
-    /// Reads the old 96-bit timestamps in their column's unit, as nanoseconds reach only from 1678 to 2261.
-    fn typed(&self, footer: Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata, ParquetError> {
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let plain = ArrowReaderMetadata::try_new(footer.clone(), options.clone())?;
-        let mut fields = plain.schema().fields().to_vec();
-        for leaf in plain.parquet_schema().columns().iter().filter(|leaf| leaf.physical_type() == Type::INT96)
-        {
-            if let [name] = leaf.path().parts()
-                && let Some(field) = fields.iter_mut().find(|field| field.name() == name)
-                && let Ok(DataType::Timestamp(unit, _)) =
-                    self.wanted.field_with_name(name).map(|it| it.data_type())
-            {
-                let data_type = DataType::Timestamp(TimeUnit::Millisecond.max(*unit), None);
-                *field = Arc::new(field.as_ref().clone().with_data_type(data_type));
-            }
-        }
-        if fields[..] == plain.schema().fields()[..] {
-            return Ok(plain);
-        }
-        ArrowReaderMetadata::try_new(footer, options.with_schema(Arc::new(Schema::new(fields))))
+            .map_err(unreadable)
     }
 
     fn rows(&mut self, stored: &RecordBatch) -> Result<Step> {
@@ -125,11 +122,12 @@ impl Reader {
         let columns = by_name(stored.schema_ref().fields(), stored.columns(), count, self.wanted.fields())?;
         let options = RecordBatchOptions::new().with_row_count(Some(count));
         // No batch spans two groups.
-        if let Some(group) = self.groups.front_mut() {
-            group.start += count as u64;
-            let share = u128::from(self.size) * u128::from(group.start) / u128::from(self.total_rows);
-            self.position = Position { bytes: (share as u64).max(1), lines: group.start };
-        }
+        let group = self.groups.front_mut().filter(|group| count as u64 <= group.end - group.start);
+        let group =
+            group.ok_or_else(|| unreadable("a row group's rows are not as many as its footer says"))?;
+        group.start += count as u64;
+        let share = u128::from(self.size) * u128::from(group.start) / u128::from(self.total_rows);
+        self.position = Position { bytes: (share as u64).max(1), lines: group.start };
         self.groups.pop_front_if(|group| group.is_empty());
         Ok(Step::Rows(Batch::inserts(RecordBatch::try_new_with_options(
             self.wanted.clone(),
@@ -137,10 +135,8 @@ impl Reader {
             &options,
         )?)))
     }
-}
 
-impl Container for Reader {
-    fn step(&mut self) -> Result<Step> {
+    fn advance(&mut self) -> Result<Step> {
         let ranges = loop {
             self.phase = match &mut self.phase {
                 Phase::Unopened if self.size == 0 => return Ok(Step::End),
@@ -150,20 +146,21 @@ impl Container for Reader {
                 }
                 Phase::Footer(footer) => match footer.try_decode().map_err(unreadable)? {
                     DecodeResult::NeedsData(ranges) => break ranges,
-                    DecodeResult::Data(footer) => {
-                        Phase::Rows(Box::new(self.plan(footer).map_err(unreadable)?))
-                    }
+                    DecodeResult::Data(footer) => Phase::Rows(Box::new(self.plan(footer)?)),
                     DecodeResult::Finished => return Ok(Step::End),
                 },
                 Phase::Rows(rows) => match rows.try_decode().map_err(unreadable)? {
                     DecodeResult::NeedsData(ranges) => break ranges,
                     DecodeResult::Data(stored) => return self.rows(&stored),
-                    DecodeResult::Finished => return Ok(Step::End),
+                    DecodeResult::Finished if self.groups.is_empty() => return Ok(Step::End),
+                    DecodeResult::Finished => {
+                        return Err(unreadable("it has fewer rows than its footer says"));
+                    }
                 },
             };
         };
         if ranges.iter().any(|range| range.start > range.end || range.end > self.size) {
-            return Err(unreadable(ParquetError::General("its footer points past its end".into())));
+            return Err(unreadable("its footer points past its end"));
         }
         if ranges.iter().map(|range| range.end - range.start).sum::<u64>() > MAX_FETCHED_BYTES {
             return Err(Error::invalid(
@@ -171,6 +168,13 @@ impl Container for Reader {
             ));
         }
         Ok(Step::Needs(ranges))
+    }
+}
+
+impl Container for Reader {
+    /// The library asserts some things that only an intact file holds to.
+    fn step(&mut self) -> Result<Step> {
+        catch_unwind(AssertUnwindSafe(|| self.advance())).unwrap_or_else(|_| Err(unreadable("it is damaged")))
     }
 
     fn supply(&mut self, ranges: Vec<Range<u64>>, bytes: Vec<Bytes>) -> Result<()> {
@@ -183,51 +187,5 @@ impl Container for Reader {
 
     fn position(&self) -> Position {
         self.position
-    }
-}
-
-/// One answer for each row group.
-fn may_pass(filter: &RangeFilter, file: &ArrowReaderMetadata) -> Option<BooleanArray> {
-    let (groups, mut ends) = (file.metadata().row_groups(), Vec::new());
-    for column in &filter.columns {
-        let statistics = StatisticsConverter::try_new(column.name(), file.schema(), file.parquet_schema());
-        let statistics = statistics.ok().map(|it| {
-            it.with_column_orders(file.metadata().file_metadata().column_orders().map(Vec::as_slice))
-        });
-        let least = statistics.as_ref().and_then(|it| it.row_group_mins(groups).ok());
-        for end in [least, statistics.and_then(|it| it.row_group_maxes(groups).ok())] {
-            let known = end.and_then(|end| conform(&end, column.data_type()).ok());
-            ends.push((
-                column.name(),
-                known.unwrap_or_else(|| new_null_array(column.data_type(), groups.len())),
-                true,
-            ));
-        }
-    }
-    let passes = filter.may_pass.evaluate(&RecordBatch::try_from_iter_with_nullable(ends).ok()?).ok()?;
-    passes.as_boolean_opt().cloned()
-}
-
-/// Adds those `leaves` that hold the `wanted` fields, whose names stand at `depth` in the leaves' `paths`.
-fn choose_leaves(
-    paths: &[&[String]],
-    leaves: Range<usize>,
-    depth: usize,
-    wanted: &Fields,
-    chosen: &mut Vec<usize>,
-) {
-    for field in wanted {
-        let is_own = |leaf: &usize| paths[*leaf].get(depth) == Some(field.name());
-        let (Some(first), Some(last)) = (leaves.clone().find(is_own), leaves.clone().rfind(is_own)) else {
-            continue;
-        };
-        let before = chosen.len();
-        if let DataType::Struct(inner) = field.data_type() {
-            choose_leaves(paths, first..last + 1, depth + 1, inner, chosen);
-        }
-        // A ROW that has none of the wanted fields is read whole, to tell where it is NULL.
-        if chosen.len() == before {
-            chosen.extend(first..=last);
-        }
     }
 }
