@@ -6,7 +6,9 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Location;
-use weir_dataflow::{Connector, Expression, Lookup, Options, RangeFilter, Sink, Source, metadata_name};
+use weir_dataflow::{
+    Connector, DEAD_LETTER, Expression, Lookup, Options, RangeFilter, Sink, Source, metadata_name,
+};
 
 use crate::error::{Result, SqlError, suggestion};
 
@@ -77,9 +79,10 @@ impl Table {
 
     fn check_metadata(&self, connectors: &[Arc<dyn Connector>]) -> Result<()> {
         let offered: Vec<_> = self.offered_metadata(connectors)?.into_iter().map(|(key, _)| key).collect();
-        let Some(column) = self.metadata.iter().find(|column| !offered.contains(&column.key)) else {
-            return Ok(());
-        };
+        // A connector without dead letters refuses their option.
+        let is_unknown =
+            |column: &&MetadataColumn| column.key != DEAD_LETTER && !offered.contains(&column.key);
+        let Some(column) = self.metadata.iter().find(is_unknown) else { return Ok(()) };
         let known = if offered.is_empty() { "none".into() } else { offered.join(", ") };
         let message = format!("table `{}` has no metadata '{}'; it has: {known}", self.name, column.key);
         Err(SqlError::new(column.name.span.start, message))

@@ -1,6 +1,7 @@
 //! Scripts beside their plans or their errors, planned against a connector that does nothing.
 
 mod aggregates;
+mod connectors;
 mod identity;
 mod joins;
 mod limits;
@@ -24,7 +25,7 @@ use weir_dataflow::{
 use weir_sql::{Environment, Plan, SqlError};
 
 /// Takes the options `path`, `changelog` and `password`. A sink whose path is `timed` waits for watermarks,
-/// and one whose path is `upserted` upserts.
+/// and one whose path is `upserted` upserts. A source whose path is `ranged` skips ranges.
 struct Inert;
 
 #[derive(Debug)]
@@ -76,6 +77,10 @@ impl Source for Endpoint {
 
     fn retracts(&self) -> bool {
         self.changelog
+    }
+
+    fn skips_ranges(&self) -> bool {
+        self.path == "ranged"
     }
 
     fn enumerator(&self, _: Option<&[u8]>) -> Result<Box<dyn Enumerator>> {

@@ -85,7 +85,7 @@ fn mistakes_about_time_are_refused() {
         CREATE TABLE t WITH ('connector' = 'inert') AS SELECT CURRENT_WATERMARK(id) FROM orders
           line 2, column 55: cannot apply CURRENT_WATERMARK to (BIGINT); write CURRENT_WATERMARK(time_attribute), with a CAST where a type differs
         CREATE TABLE t (n INT) WITH ('connector' = 'inert', 'scan.watermark.idle' = '1 s'); INSERT INTO appended SELECT '', n FROM t
-          line 2, column 53: table `t`: option 'scan.watermark.idle' is unknown; 'scan.watermark.' takes idle-timeout and emit.strategy
+          line 2, column 53: table `t`: option 'scan.watermark.idle' is unknown; 'scan.watermark.' takes idle-timeout, emit.strategy and alignment.*
         SET 'execution.savepoint.path' = '/savepoint'
           line 2, column 5: setting 'execution.savepoint.path' is not supported; name the savepoint in the manifest's `restore`, or with `weir run --restore`
         SET 'table.exec.emit.early-fire.delay' = '1 s'

@@ -59,7 +59,10 @@ impl Types<'_, '_> {
             return Ok(DataType::Interval { fields: Some(fields), precision: None });
         }
         if !["ARRAY", "MAP", "MULTISET", "ROW", "TIMESTAMP", "TIMESTAMP_LTZ"].contains(&word.as_str()) {
-            return self.parser.parse_data_type();
+            let simple = self.parser.parse_data_type()?;
+            // The parser takes the first suffix of `INT ARRAY` itself.
+            self.required.extend(matches!(simple, DataType::Array(_)).then_some(false));
+            return Ok(simple);
         }
         self.parser.advance_token();
         if word.starts_with("TIMESTAMP") {
