@@ -193,11 +193,12 @@ class Broker:
         command = java(f"org.apache.kafka.tools.{name}", "--bootstrap-server", self.address, *args)
         return run(command, self.folder, input)
 
-    def console_consume(self, topics: str) -> list[tuple[str, str]]:
-        """Key and value of the committed text records in the topics that match, until 5 s pass with none."""
-        reading = ["--include", topics, "--from-beginning", "--isolation-level=read_committed", "--timeout-ms=5000"]
-        at_once = "--consumer-property=group.protocol=consumer"
-        lines = self.tool("consumer.ConsoleConsumer", *reading, at_once, "--property=print.key=true").splitlines()
+    def console_consume(self, *topics: str) -> list[tuple[str, str]]:
+        """Key and value of each committed text record, by Kafka's own consumer, which has to be told how many."""
+        count = sum(len(self.consume(topic)) for topic in topics)
+        reading = ["--include", "|".join(topics), "--from-beginning", "--isolation-level=read_committed"]
+        ending = [f"--max-messages={count}", "--timeout-ms=60000"]
+        lines = self.tool("consumer.ConsoleConsumer", *reading, *ending, "--property=print.key=true").splitlines()
         return [(key, value) for key, value in (line.split("\t", 1) for line in lines)]
 
     def console_produce(self, topic: str, records: Iterable[tuple[str, str]]) -> None:

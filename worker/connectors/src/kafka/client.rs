@@ -12,7 +12,7 @@ use rdkafka::client::Client;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::message::DeliveryResult;
+use rdkafka::message::{DeliveryResult, Message as _};
 use rdkafka::metadata::Metadata;
 use rdkafka::producer::{BaseProducer, Producer as _, ProducerContext};
 use serde::Deserialize;
@@ -37,9 +37,9 @@ pub(super) struct Seen {
     events: u64,
     /// Why a connection last failed.
     reason: String,
-    all_are_down: bool,
-    /// Of the first record that was not delivered.
-    pub undelivered: Option<KafkaError>,
+    pub all_are_down: bool,
+    /// The topic and the error of the first record that was not delivered.
+    pub undelivered: Option<(String, KafkaError)>,
     /// The latest, until they are taken.
     pub statistics: Option<Statistics>,
 }
@@ -85,7 +85,7 @@ impl Watcher {
                 "Kafka refuses the connection: {reason}; check the security properties"
             ));
         }
-        let reason = if reason.is_empty() { "the request timed out" } else { &reason };
+        let reason = if reason.is_empty() { "the connection closes or stays silent" } else { &reason };
         Error::transient(format!(
             "Kafka does not answer: {reason}; check the brokers, 'properties.bootstrap.servers' and \
              'properties.security.protocol'"
@@ -126,8 +126,8 @@ impl ProducerContext for Watcher {
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         let mut seen = self.seen();
         seen.events += 1;
-        if let Err((error, _)) = result {
-            seen.undelivered.get_or_insert_with(|| error.clone());
+        if let Err((error, record)) = result {
+            seen.undelivered.get_or_insert_with(|| (record.topic().to_owned(), error.clone()));
         }
     }
 }

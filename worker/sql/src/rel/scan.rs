@@ -1,7 +1,7 @@
 //! Reads a table. It is read once for the whole job, and only for the columns and the fields of
 //! nested rows that some statement uses.
 //!
-//! Watermarks are made only if a window waits for them.
+//! Watermarks are made only if a window waits for them, or the table is aligned by them.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -74,7 +74,8 @@ impl Lower for Scan {
     fn lower(&self, step: &mut Lowering) -> Result<Stream> {
         let read = self.table.schema.fields().len() + self.table.metadata.len();
         let mut needs: Needs = step.wanted.clone();
-        let watermark = self.watermark.as_ref().filter(|_| needs.watermarks);
+        let options = self.watermark_options(step)?;
+        let watermark = self.watermark.as_ref().filter(|_| needs.watermarks || options.alignment.is_some());
         if let Some(watermark) = watermark {
             needs.add_column(watermark.time);
             needs.add_expression(&watermark.rule);
@@ -109,7 +110,6 @@ impl Lower for Scan {
             layout.push(read, field, layout.digest(time)?);
         }
         let mut watermarks = None;
-        let options = self.watermark_options(step)?;
         if let Some(watermark) = watermark {
             detail.push(format!("watermark: {}", layout.show(&watermark.rule)?));
             watermarks = Some(self.watermark_rule(step, &layout, watermark, options)?);

@@ -173,7 +173,7 @@ impl Lower for ReadWatermark {
 pub(super) struct WatermarkOptions {
     slack: Duration,
     idle_timeout: Option<Duration>,
-    alignment: Option<Alignment>,
+    pub alignment: Option<Alignment>,
 }
 
 impl Scan {

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer as _};
-use weir_dataflow::{Error, Result};
+use weir_dataflow::{Error, ErrorKind, Result};
 
 use super::records::Records;
 use crate::kafka::Settings;
@@ -26,7 +26,7 @@ pub(super) trait Patience {
 }
 
 pub(super) struct Sender {
-    pub producer: Producer,
+    pub producer: Arc<Producer>,
     settings: Arc<Settings>,
     /// Of the topics that have been written.
     partition_counts: HashMap<String, i32>,
@@ -39,14 +39,18 @@ impl Sender {
             properties.max_record_bytes().to_string(),
             properties.transaction_timeout().as_millis().to_string(),
         );
-        let is_ordered = properties.get("acks").is_none_or(|acks| acks == "all" || acks == "-1")
-            && ["max.in.flight.requests.per.connection", "retries"]
-                .iter()
-                .all(|key| properties.get(key).is_none());
+        // As in Java, idempotence gives way only to a property that rules it out.
+        let number = |key| properties.get(key).and_then(|text| text.parse::<i64>().ok());
+        let is_idempotent = number("acks").is_none_or(|acks| acks == -1)
+            && number("max.in.flight.requests.per.connection").is_none_or(|most| most <= 5)
+            && number("retries") != Some(0)
+            && properties.get("enable.idempotence").is_none_or(|it| it.eq_ignore_ascii_case("true"));
         let defaults = [
             ("batch.size", "262144"),
             ("delivery.timeout.ms", "0"),
-            ("enable.idempotence", if is_ordered { "true" } else { "false" }),
+            ("enable.idempotence", if is_idempotent { "true" } else { "false" }),
+            // Or else a retry could reorder a key's records.
+            ("max.in.flight.requests.per.connection", if is_idempotent { "5" } else { "1" }),
             ("message.max.bytes", &most),
             ("partitioner", "murmur2_random"),
             ("queue.buffering.max.kbytes", "16384"),
@@ -65,17 +69,25 @@ impl Sender {
             ]);
         }
         Ok(Self {
-            producer: properties.client(&defaults, &fixed)?,
+            producer: Arc::new(properties.client(&defaults, &fixed)?),
             partition_counts: HashMap::new(),
             settings,
         })
     }
 
-    /// Also makes sure that the brokers answer, and that the topic exists.
-    pub fn partition_count(&mut self, topic: &str) -> Result<i32> {
+    /// Also waits until the brokers answer, and makes sure that the topic exists.
+    pub fn partition_count(&mut self, topic: &str, patience: &dyn Patience) -> Result<i32> {
         if let Some(count) = self.partition_counts.get(topic) {
             return Ok(*count);
         }
+        let (since, outage) = (Instant::now(), || self.producer.watcher().outage());
+        while let Err(error) = self.producer.metadata(Some(topic)) {
+            if error.kind != ErrorKind::Transient {
+                return Err(error);
+            }
+            patience.waited(since.elapsed(), &outage)?;
+        }
+        patience.waited(Duration::ZERO, &outage)?;
         let count = self.producer.partition_count(topic)?;
         Ok(*self.partition_counts.entry_ref(topic).or_insert(count))
     }
@@ -87,8 +99,8 @@ impl Sender {
         for row in 0..records.len() {
             let topic = records.topic(row).or(settings.topics.single()).unwrap_or_default();
             if known.replace(topic) != Some(topic) {
-                partition =
-                    Some(subtask as i32 % self.partition_count(topic)?).filter(|_| settings.writing.is_fixed);
+                let count = self.partition_count(topic, patience)?;
+                partition = settings.writing.is_fixed.then_some(subtask as i32 % count);
             }
             let headers = records.headers(row).fold(None, |all: Option<OwnedHeaders>, (name, value)| {
                 Some(all.unwrap_or_default().insert(Header { key: name.unwrap_or_default(), value }))
@@ -98,7 +110,7 @@ impl Sender {
                 BaseRecord { topic, partition, payload, key, timestamp, headers, delivery_opaque: () };
             while let Err((error, unsent)) = self.producer.send(record) {
                 if error != KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull) {
-                    return self.check().and(Err(failure("send a record")(error)));
+                    return self.check().and(Err(failure(&format!("write to topic '{topic}'"))(error)));
                 }
                 self.wait_until(self.producer.in_flight_count() / 2, patience)?;
                 record = unsent;
@@ -137,6 +149,6 @@ impl Sender {
             return Err(Error::transient(format!("the Kafka producer has failed: {reason}")));
         }
         let undelivered = self.producer.watcher().seen().undelivered.clone();
-        undelivered.map_or(Ok(()), |error| Err(failure("deliver a record")(error)))
+        undelivered.map_or(Ok(()), |(topic, error)| Err(failure(&format!("write to topic '{topic}'"))(error)))
     }
 }

@@ -36,9 +36,28 @@ const OPTION: &str = "sink.output-in-doubt";
 pub(super) struct Session {
     id: String,
     sender: Sender,
-    group: ConsumerGroupMetadata,
+    group: Arc<ConsumerGroupMetadata>,
     sent: Marker,
     used: Instant,
+}
+
+impl Session {
+    /// A producer that has lost all brokers may never find the marker's coordinator again.
+    fn is_fresh(&self) -> bool {
+        self.sender.producer.take_events();
+        self.used.elapsed() < FRESH_FOR && !self.sender.producer.watcher().seen().all_are_down
+    }
+
+    /// librdkafka ignores the timeout while it waits for that coordinator. So the call gets a thread of its own,
+    /// which is left behind if it does not return.
+    fn add_offsets(&self, offsets: TopicPartitionList) -> Result<()> {
+        let (producer, group) = (self.sender.producer.clone(), self.group.clone());
+        let (done, outcome) = std::sync::mpsc::channel();
+        let call = move || _ = done.send(producer.send_offsets_to_transaction(&offsets, &group, TIMEOUT));
+        std::thread::Builder::new().name("kafka-marker".into()).spawn(call).map_err(Error::transient)?;
+        let outcome = outcome.recv_timeout(TIMEOUT).map_err(|_| self.sender.producer.watcher().outage())?;
+        outcome.map_err(failure("commit a transaction"))
+    }
 }
 
 /// A piece with what it belongs to.
@@ -79,7 +98,7 @@ impl Patience for Commit<'_> {
 impl Commit<'_> {
     /// Sends what is `pending`, by the `cached` session if that is of use.
     pub fn run(&self, cached: Option<Session>, pending: &[Pending]) -> Result<Session> {
-        let fresh = cached.filter(|session| session.id == self.id && session.used.elapsed() < FRESH_FOR);
+        let fresh = cached.filter(|session| session.id == self.id && session.is_fresh());
         let mut session = fresh.map_or_else(|| self.open(pending), Ok)?;
         self.send(&mut session, pending).inspect_err(|_| {
             // Or else readers would wait for the next attempt, or for the transaction's timeout.
@@ -93,13 +112,14 @@ impl Commit<'_> {
     /// Fences every earlier producer, which ends its transaction either way, and then learns what was sent.
     fn open(&self, pending: &[Pending]) -> Result<Session> {
         let mut sender = Sender::new(self.settings.clone(), Some(self.id))?;
-        sender.partition_count(self.topic)?;
+        sender.partition_count(self.topic, self)?;
         sender.producer.init_transactions(TIMEOUT).map_err(failure("start a transactional producer"))?;
         let fixed =
             [("group.id", self.id), ("isolation.level", "read_committed"), ("enable.auto.commit", "false")];
         let consumer: Consumer = self.settings.properties.client(&[], &fixed)?;
         let group = consumer
             .group_metadata()
+            .map(Arc::new)
             .ok_or_else(|| Error::transient("the marker's group has no metadata"))?;
         let marker = self.read_marker(&consumer)?;
         // Closing it takes a while.
@@ -215,11 +235,7 @@ impl Commit<'_> {
         let mut offset = offsets.add_partition(self.topic, 0);
         offset.set_metadata(String::from_utf8_lossy(&stored::encode(&sent)));
         offset.set_offset(Offset::Offset(0)).map_err(&failed)?;
-        session
-            .sender
-            .producer
-            .send_offsets_to_transaction(&offsets, &session.group, TIMEOUT)
-            .map_err(&failed)?;
+        session.add_offsets(offsets)?;
         session.sender.producer.commit_transaction(TIMEOUT).map_err(&failed)?;
         (session.sent, session.used) = (sent, Instant::now());
         Ok(())

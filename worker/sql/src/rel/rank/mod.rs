@@ -18,7 +18,7 @@ use weir_operators::rank::{Due, Feed, FinalTopN, FirstRows, LastRank, Ranks, Top
 pub(super) use self::node::RankNode;
 use super::over::Operands;
 use super::time::ClockReadings;
-use super::{Column, Rel, RelId, Rels, Role, Windows};
+use super::{Column, Rel, RelId, Rels, Role, Scan, Windows, positions};
 use crate::error::{Result, SqlError};
 use crate::lower::{Lower, Lowering, Needs, Stream};
 
@@ -68,6 +68,26 @@ impl Rels {
         let columns = self[input].columns.clone();
         let step = Rank { ranks: Ranks::latest(key), kind: Kind::Upserts, width: columns.len() };
         self.add(step, vec![input], columns, at)
+    }
+
+    /// `rows` without its [normalizing](Self::normalize), if its event time comes from metadata alone. A delete
+    /// then keeps its own time, and not that of the row which it deletes. Not under a filter, which needs whole rows.
+    pub(super) fn with_timed_deletes(&mut self, rows: RelId, at: Location) -> Result<RelId> {
+        let (calc, base) = self.as_calc(rows);
+        if calc.filter.is_some() || self[base].as_step::<Rank>().is_none_or(|it| it.kind != Kind::Upserts) {
+            return Ok(rows);
+        }
+        let changes = self[base].inputs[0];
+        let mut below = std::iter::successors(Some(changes), |&rel| self[rel].inputs.first().copied());
+        let is_timed = below.find_map(|rel| self[rel].as_step::<Scan>()).is_some_and(|scan| {
+            let read = positions(&scan.computed_time);
+            read.first().is_some_and(|&first| first >= scan.table.schema.fields().len())
+        });
+        if !is_timed {
+            return Ok(rows);
+        }
+        let names = self[rows].columns.iter().map(|column| column.name.clone());
+        self.calc(changes, None, names.zip(calc.outputs).collect(), at)
     }
 
     /// Processing time is the order of arrival, in which no two rows tie.

@@ -127,6 +127,7 @@ impl Rels {
         let read = positions(&calc.filter);
         let is_filtered = !read.is_empty()
             && !self[base].upsert_keys.iter().any(|key| read.iter().all(|it| key.contains(it)));
+        let inputs = [inputs[0], self.with_timed_deletes(inputs[1], at)?];
         self.add_timed(inputs, kind, Method::Temporal { is_filtered }, [time, version], conjuncts, at)
     }
 }
