@@ -44,7 +44,7 @@ enum Kind {
     Canal(canal::Settings),
     Raw(raw::Settings),
     Avro(avro::Settings),
-    Parquet(parquet::Settings),
+    Parquet(Box<parquet::Settings>),
 }
 
 const NAMES: &str =
@@ -63,7 +63,7 @@ impl Format {
             "avro" => Kind::Avro(avro::Settings::plain(options)?),
             "avro-confluent" => Kind::Avro(avro::Settings::confluent(false, options)?),
             "debezium-avro-confluent" => Kind::Avro(avro::Settings::confluent(true, options)?),
-            "parquet" => Kind::Parquet(parquet::Settings::from_options(options)?),
+            "parquet" => Kind::Parquet(Box::new(parquet::Settings::from_options(options)?)),
             other => return Err(Error::invalid(format!("there is no format '{other}'; use {NAMES}"))),
         };
         Ok(Self { kind, prefix: options.full_key(&name) })

@@ -8,9 +8,9 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use weir_dataflow::{
-    Attempt, Committer, Discovery, Edge, Enumerator, Error, JobGraph, Node, NodeKind, Operator,
-    OperatorContext, OperatorFactory, OperatorId, Partitioning, Result, Sink, SinkWriter, Source, SourceNode,
-    Split, SplitReader, TaskContext,
+    Attempt, CommitContext, Committer, Discovery, Edge, Enumerator, Error, JobGraph, Node, NodeKind,
+    Operator, OperatorContext, OperatorFactory, OperatorId, Partitioning, Result, Sink, SinkWriter, Source,
+    SourceNode, Split, SplitReader, TaskContext,
 };
 
 use crate::Config;
@@ -143,7 +143,7 @@ impl Sink for Files {
         task_only()
     }
 
-    fn committer(&self, _: &str, _: OperatorId) -> Result<Option<Box<dyn Committer>>> {
+    fn committer(&self, _: &CommitContext) -> Result<Option<Box<dyn Committer>>> {
         Ok(Some(Box::new(self.clone())))
     }
 }

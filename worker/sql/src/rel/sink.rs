@@ -46,7 +46,8 @@ impl Lower for Sink {
         {
             let message = format!(
                 "table `{name}` is append-only, but this query updates or deletes rows that it has emitted; \
-                 group by a window, or write a changelog with 'format' = 'debezium-json'"
+                 group by a window, write a changelog with 'format' = 'debezium-json', or upsert by a PRIMARY KEY \
+                 into 'upsert-kafka' or 'jdbc'"
             );
             return Err(SqlError::new(self.inserts[updating], message));
         }

@@ -128,7 +128,7 @@ fn mistakes_are_refused_by_name() {
         INSERT INTO totals SELECT t.item, COUNT(*) FROM orders o JOIN totals t ON id = n GROUP BY o.item
           line 2, column 27: column `t.item` must be in GROUP BY or inside an aggregate function
         INSERT INTO appended SELECT o.item, kind FROM orders o LEFT JOIN events ON id = kind
-          line 2, column 13: table `appended` is append-only, but this query updates or deletes rows that it has emitted; group by a window, or write a changelog with 'format' = 'debezium-json'
+          line 2, column 13: table `appended` is append-only, but this query updates or deletes rows that it has emitted; group by a window, write a changelog with 'format' = 'debezium-json', or upsert by a PRIMARY KEY into 'upsert-kafka' or 'jdbc'
         INSERT INTO totals SELECT o.item, n FROM orders o LEFT JOIN totals ON id + n IN (SELECT kind FROM events)
           line 2, column 61: a subquery that reads both sides of an outer join in its condition is not supported yet
         INSERT INTO totals SELECT item, id FROM orders WHERE id IN (SELECT * FROM totals)

@@ -197,7 +197,7 @@ fn what_a_stream_cannot_rank_is_refused() {
         INSERT INTO totals SELECT item, id FROM orders QUALIFY ROW_NUMBER() OVER (PARTITION BY item) = 1
           line 2, column 20: OVER on a stream needs an ORDER BY, and a frame that ends at CURRENT ROW, with no FOLLOWING
         INSERT INTO appended SELECT item, id FROM orders ORDER BY price LIMIT 3
-          line 2, column 13: table `appended` is append-only, but this query updates or deletes rows that it has emitted; group by a window, or write a changelog with 'format' = 'debezium-json'
+          line 2, column 13: table `appended` is append-only, but this query updates or deletes rows that it has emitted; group by a window, write a changelog with 'format' = 'debezium-json', or upsert by a PRIMARY KEY into 'upsert-kafka' or 'jdbc'
         INSERT INTO totals SELECT item, id FROM orders ORDER BY price OFFSET 3 ROWS
           line 2, column 20: OFFSET on a stream needs an end; add LIMIT or FETCH
         INSERT INTO totals SELECT item, id FROM orders ORDER BY 3 LIMIT 1

@@ -132,7 +132,7 @@ fn wrong_types_and_shapes() {
         INSERT INTO totals SELECT item, id FROM orders UNION ALL SELECT item, ts FROM orders
           line 2, column 58: column `id` is TIMESTAMP(3) in this branch of the UNION, but BIGINT before it; add a CAST
         INSERT INTO appended SELECT item, COUNT(*) FROM orders GROUP BY item
-          line 2, column 13: table `appended` is append-only, but this query updates or deletes rows that it has emitted; group by a window, or write a changelog with 'format' = 'debezium-json'
+          line 2, column 13: table `appended` is append-only, but this query updates or deletes rows that it has emitted; group by a window, write a changelog with 'format' = 'debezium-json', or upsert by a PRIMARY KEY into 'upsert-kafka' or 'jdbc'
         CREATE VIEW v (a) AS SELECT item, id FROM orders
           line 2, column 16: this list names 1 columns, but the query has 2
         CREATE TABLE orders (a INT)

@@ -57,7 +57,8 @@ impl FileReader {
                 "the Avro file is cut short or damaged after byte {start}, or has a block above 64 MiB; write it again"
             )));
         }
-        Ok(Step::Needs(Vec::from([start..self.size.min(start + (2 * held).max(READ_BYTES) as u64)])))
+        let range = start..self.size.min(start + (2 * held).max(READ_BYTES) as u64);
+        Ok(Step::Needs(vec![range]))
     }
 
     /// Returns whether the buffer held all of it.

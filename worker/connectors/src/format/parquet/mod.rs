@@ -6,12 +6,13 @@ mod read;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef, TimeUnit};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
+use weir_dataflow::types::NULL_KEY;
 use weir_dataflow::{Batch, Error, Options, Result, units};
 
 use self::conform::conform;
@@ -96,9 +97,28 @@ impl Writer {
     }
 }
 
+fn has_null_key(array: &dyn Array) -> bool {
+    match array.data_type() {
+        DataType::Struct(_) => array.as_struct().columns().iter().any(|column| has_null_key(column)),
+        DataType::List(_) => has_null_key(array.as_list::<i32>().values()),
+        DataType::Map(..) => {
+            let keys = array.as_map().keys().as_string_opt::<i32>();
+            keys.is_some_and(|keys| keys.iter().any(|key| key == Some(NULL_KEY)))
+                || has_null_key(array.as_map().entries())
+        }
+        _ => false,
+    }
+}
+
 impl FileEncoder for Writer {
     fn write(&mut self, batch: &Batch, out: &mut Vec<u8>) -> Result<()> {
         let columns = batch.rows().columns().iter().zip(self.schema.fields());
+        if let Some((_, field)) = columns.clone().find(|(column, _)| has_null_key(column)) {
+            return Err(Error::invalid(format!(
+                "column `{}` has a map with a NULL key, which Parquet cannot hold; replace the key with COALESCE",
+                field.name()
+            )));
+        }
         let columns =
             columns.map(|(column, field)| conform(column, field.data_type())).collect::<Result<_>>()?;
         self.file.write(&RecordBatch::try_new(self.schema.clone(), columns)?).map_err(Error::invalid)?;

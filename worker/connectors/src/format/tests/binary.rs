@@ -118,6 +118,17 @@ fn every_type_survives_avro_and_parquet() {
 }
 
 #[test]
+fn parquet_refuses_a_null_map_key() {
+    let table = schema([("m", types::array_of(types::map_of(DataType::Utf8, DataType::Int32)))]);
+    let input = format!(r#"{{"m":[{{"{}":2}}]}}"#, types::NULL_KEY);
+    let (batch, _) = decode("json", &table, &table, input.as_bytes()).unwrap();
+    let mut encoder = format("parquet").file_encoder(&table, &table).unwrap();
+    assert!(
+        encoder.write(&batch, &mut Vec::new()).unwrap_err().message.contains("`m` has a map with a NULL key")
+    );
+}
+
+#[test]
 fn raw_holds_each_simple_type_in_either_byte_order() {
     let column = |name| {
         let all = every_type();

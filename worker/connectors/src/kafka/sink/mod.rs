@@ -99,8 +99,8 @@ impl Sink for KafkaSink {
         let Settings { layout, writing, .. } = &*self.settings;
         let key = layout.key.iter().flat_map(|key| &key.columns).map(|(position, _)| *position);
         let outlet = match writing.exactly_once {
-            true => Outlet::Stashed(Stashing::new(&self.settings, context)?),
-            false => Outlet::Direct(Sender::new(self.settings.clone(), None)?),
+            true => Outlet::Stashed(Box::new(Stashing::new(&self.settings, context)?)),
+            false => Outlet::Direct(Box::new(Sender::new(self.settings.clone(), None)?)),
         };
         Ok(Box::new(Writer {
             upserts: layout.upserts.then(|| Upserts::new(key.collect(), !writing.folds_upserts)),
@@ -117,8 +117,8 @@ impl Sink for KafkaSink {
 }
 
 enum Outlet {
-    Direct(Sender),
-    Stashed(Stashing),
+    Direct(Box<Sender>),
+    Stashed(Box<Stashing>),
 }
 
 struct Writer {
