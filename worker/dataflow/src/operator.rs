@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use arrow::array::{ArrayRef, RecordBatch};
 
-use crate::{Batch, Clock, EventTime, KeyedStore, MaxParallelism, Result, TaskContext};
+use crate::{Batch, CachePool, Clock, EventTime, KeyedStore, MaxParallelism, Result, TaskContext};
 
 /// Computes one column from a batch.
 pub trait Expression: Debug + Send + Sync {
@@ -65,6 +65,8 @@ pub struct OperatorContext {
     pub store: Option<Arc<dyn KeyedStore>>,
     /// This operator's share of the memory budget.
     pub cache_bytes: usize,
+    /// Where its state tables may borrow more.
+    pub pool: CachePool,
     /// The input watermark of the restored checkpoint, or [`EventTime::START`].
     pub watermark: EventTime,
     pub clock: Clock,

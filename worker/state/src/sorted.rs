@@ -77,12 +77,7 @@ impl<V: Value> SortedMap<V> {
                 entry.remove();
             }
         }
-        if self.bytes > self.table.memory_bytes {
-            self.write_back()?;
-            self.entries.clear();
-            (self.bytes, self.complete) = (0, false);
-        }
-        Ok(())
+        if self.bytes > self.table.memory.hold(self.bytes) { self.write_back() } else { Ok(()) }
     }
 
     /// Visits the parts and values of `from.key`, in order from `from.part` on, until `visit` breaks.
@@ -118,8 +113,9 @@ impl<V: Value> SortedMap<V> {
         Ok(())
     }
 
-    /// Writes every change to the store. Call it at a checkpoint.
+    /// Writes every change to the store, and empties a map that is full. Call it at a checkpoint.
     pub fn write_back(&mut self) -> Result<()> {
+        let is_full = self.bytes > self.table.memory.hold(self.bytes);
         if self.table.expiry.is_some() {
             let moment = self.table.moment();
             self.bytes -= self.entries.values_mut().map(|entry| entry.expire(moment)).sum::<usize>();
@@ -134,7 +130,15 @@ impl<V: Value> SortedMap<V> {
             entry.stored
         });
         // A complete map has just deleted all that has expired.
-        if self.complete { Ok(()) } else { self.table.sweep::<V>(VISITS_PER_CHECKPOINT) }
+        if !self.complete {
+            self.table.sweep::<V>(VISITS_PER_CHECKPOINT)?;
+        }
+        if is_full {
+            self.entries.clear();
+            (self.bytes, self.complete) = (0, false);
+        }
+        self.table.memory.hold(self.bytes);
+        Ok(())
     }
 
     fn fetch(&mut self, keys: &[StoreKey]) -> Result<()> {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weir_dataflow::{Clock, Error, KeyGroup, KeyedStore, MaxParallelism, OperatorContext, Result};
+use weir_dataflow::{Clock, Error, KeyGroup, KeyedStore, Lease, MaxParallelism, OperatorContext, Result};
 
 use crate::Value;
 use crate::expiry::Expiry;
@@ -32,7 +32,7 @@ pub struct Address<'a> {
 /// [`SortedMap`](crate::SortedMap) or [`Timers`](crate::Timers).
 pub struct StateTable {
     pub(crate) store: Arc<dyn KeyedStore>,
-    pub(crate) memory_bytes: usize,
+    pub(crate) memory: Lease,
     pub(crate) max_parallelism: MaxParallelism,
     pub(crate) id: u16,
     pub(crate) clock: Clock,
@@ -41,11 +41,11 @@ pub struct StateTable {
 
 impl StateTable {
     /// `id` is unique within the operator, and part of its state's format. The `memory_bytes` of an
-    /// operator's tables should add up to its `cache_bytes`.
+    /// operator's tables should add up to its `cache_bytes`. A table holds more while others hold less.
     pub fn new(context: &OperatorContext, id: u16, memory_bytes: usize) -> Result<Self> {
         let store = context.store.clone().ok_or_else(|| Error::invalid("a keyed operator has no store"))?;
         let (max_parallelism, clock) = (context.max_parallelism, context.clock.clone());
-        Ok(Self { store, memory_bytes, max_parallelism, id, clock, expiry: None })
+        Ok(Self { store, memory: context.pool.lease(memory_bytes), max_parallelism, id, clock, expiry: None })
     }
 
     pub(crate) fn group_of(&self, key: &[u8]) -> KeyGroup {

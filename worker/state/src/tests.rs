@@ -44,7 +44,8 @@ impl Watched {
     fn table(self: &Arc<Self>, memory_bytes: usize) -> StateTable {
         let max_parallelism = MaxParallelism::new(4).unwrap();
         let clock = Clock::showing(self.time.clone());
-        StateTable { store: self.clone(), memory_bytes, max_parallelism, id: u16::MAX, clock, expiry: None }
+        let memory = weir_dataflow::CachePool::default().lease(memory_bytes);
+        StateTable { store: self.clone(), memory, max_parallelism, id: u16::MAX, clock, expiry: None }
     }
 
     fn take_traffic(&self) -> Traffic {

@@ -22,6 +22,8 @@ pub struct Timers {
     table: StateTable,
     unwritten: BTreeSet<Timer>,
     bytes: usize,
+    /// Up to this, `bytes` may grow without asking the pool, which all threads share.
+    allowed: usize,
     /// For each key group that may have stored timers, a bound at or below the first of them.
     heads: BTreeSet<(Timer, KeyGroup)>,
 }
@@ -37,7 +39,7 @@ impl Timers {
         let unknown = Timer { time: EventTime::START, key: ShortBytes::new() };
         let groups = table.store.key_groups().groups().filter(|_| !table.store.is_pristine());
         let heads = groups.map(|group| (unknown.clone(), group)).collect();
-        Self { table, unwritten: BTreeSet::new(), bytes: 0, heads }
+        Self { table, unwritten: BTreeSet::new(), bytes: 0, allowed: 0, heads }
     }
 
     /// `key` is the encoded key by which the operator's input is partitioned.
@@ -47,7 +49,7 @@ impl Timers {
         if self.unwritten.insert(timer) {
             self.bytes += bytes;
         }
-        if self.bytes > self.table.memory_bytes { self.write_back() } else { Ok(()) }
+        if self.bytes > self.allowed && self.bytes > self.ask() { self.write_back() } else { Ok(()) }
     }
 
     /// A time at or before that of the first timer; `None` only if there is no timer.
@@ -89,8 +91,16 @@ impl Timers {
         seen.clear();
         self.heads = firsts.into_iter().filter(|&(_, group)| seen.insert(group)).collect();
         self.bytes = 0;
+        self.ask();
         keys.sort_unstable();
         self.table.write(keys.iter().map(|key| (&key[..], &SET, 0)))
+    }
+
+    /// Returns the most that may be held.
+    fn ask(&mut self) -> usize {
+        let most = self.table.memory.hold(self.bytes);
+        self.allowed = most.min(self.bytes + ASKED_AHEAD);
+        most
     }
 
     fn take_unwritten(&mut self, time: EventTime, limit: usize, keys: &mut Keys) {
@@ -129,6 +139,7 @@ impl Timers {
     }
 }
 
+const ASKED_AHEAD: usize = 64 << 10;
 const SET: i64 = 1;
 const UNSET: i64 = 0;
 

@@ -16,6 +16,8 @@ use arrow::compute::filter;
 use arrow::datatypes::{ArrowNativeType, DataType, Field, Fields, TimeUnit};
 use weir_dataflow::{Error, Result, types};
 
+use super::json::Guess;
+
 pub(super) struct Column {
     pub data_type: DataType,
     /// One entry for each finished value: whoever adds to `values` adds here last.
@@ -180,11 +182,22 @@ pub(super) struct Row {
     pub columns: Vec<Column>,
     /// The number of finished rows.
     pub len: usize,
-    /// Column numbers by [`bucket`]. Most unwanted keys meet an empty bucket and are never compared.
-    buckets: Box<[Vec<NamedColumn>; BUCKETS]>,
+    pub names: Names,
+    /// For JSON, one for each member of an object, in its order.
+    pub guesses: Vec<Guess>,
 }
 
+/// Column numbers by [`bucket`]. Most unwanted keys meet an empty bucket and are never compared.
+pub(super) struct Names(Box<[Vec<NamedColumn>; BUCKETS]>);
+
 type NamedColumn = (Box<[u8]>, usize);
+
+impl Names {
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
+        self.0[bucket(name)].iter().find(|(known, _)| **known == *name).map(|(_, at)| *at)
+    }
+}
 
 const BUCKETS: usize = 128;
 
@@ -209,12 +222,12 @@ impl Row {
             let column = Column::new(field.data_type());
             columns.push(column.map_err(|error| error.at(format_args!("field `{}`", field.name())))?);
         }
-        Ok(Self { fields: fields.clone(), columns, len: 0, buckets })
+        Ok(Self { fields: fields.clone(), columns, len: 0, names: Names(buckets), guesses: Vec::new() })
     }
 
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<usize> {
-        self.buckets[bucket(name)].iter().find(|(known, _)| **known == *name).map(|(_, at)| *at)
+        self.names.find(name)
     }
 
     /// Finishes a row. The fields that were given no value are NULL.
@@ -253,7 +266,11 @@ fn narrow<Wide, Narrow: ArrowNativeType>(values: &mut Vec<Wide>, cast: impl Fn(W
 }
 
 fn bits(values: &[bool]) -> BooleanBuffer {
-    BooleanBuffer::collect_bool(values.len(), |at| values[at])
+    // The product gathers the lowest bit of each of eight bytes in its top byte.
+    let pack = |eight: [bool; 8]| (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    let (whole, rest) = values.as_chunks();
+    let last = std::array::from_fn(|at| rest.get(at) == Some(&true));
+    BooleanBuffer::new(Buffer::from_vec(whole.iter().copied().chain([last]).map(pack).collect()), 0, values.len())
 }
 
 fn offsets(ends: &mut Vec<usize>) -> Result<OffsetBuffer<i32>> {

@@ -38,6 +38,7 @@ pub fn parse_timestamp(mut text: &[u8], unit: TimeUnit) -> Option<i64> {
     let days = date(&mut text)?;
     let (seconds, nanos) = match text {
         [] => (0, 0),
+        [b' ' | b'T', rest @ ..] if let Some(time) = usual_time(rest) => time,
         [b' ' | b'T', rest @ ..] => time(rest)?,
         _ => return None,
     };
@@ -75,6 +76,17 @@ fn date(text: &mut &[u8]) -> Option<i32> {
     Some((i64::from(days) - DAYS_PER_400_YEARS - DAYS_BEFORE_EPOCH) as i32)
 }
 
+/// The same as [`time`] for `HH:mm:ss.SSS`, which most times are, with one branch for all of its digits.
+#[inline]
+fn usual_time(text: &[u8]) -> Option<(u32, u32)> {
+    let [a, b, b':', c, d, b':', e, f, b'.', g, h, i] = *text else { return None };
+    let digits = [a, b, c, d, e, f, g, h, i].map(|digit| u32::from(digit.wrapping_sub(b'0')));
+    let [hour, minute, second] = [0, 2, 4].map(|at| digits[at] * 10 + digits[at + 1]);
+    let is_valid = digits.iter().fold(true, |valid, &digit| valid & (digit < 10)) & (hour < 24) & (minute < 60) & (second < 60);
+    let millis = digits[6] * 100 + digits[7] * 10 + digits[8];
+    is_valid.then(|| (hour * 3600 + minute * 60 + second, millis * 1_000_000))
+}
+
 /// Seconds since midnight, and nanoseconds.
 #[inline]
 fn time(mut text: &[u8]) -> Option<(u32, u32)> {
@@ -93,14 +105,14 @@ fn time(mut text: &[u8]) -> Option<(u32, u32)> {
     (hour < 24 && minute < 60 && second < 60).then_some((hour * 3600 + minute * 60 + second, nanos))
 }
 
-#[inline]
+#[inline(always)]
 fn part(text: &mut &[u8], separator: u8) -> Option<u32> {
     *text = text.strip_prefix(&[separator])?;
     number(text)
 }
 
 /// Takes one or two digits.
-#[inline]
+#[inline(always)]
 fn number(text: &mut &[u8]) -> Option<u32> {
     let (value, rest) = match **text {
         [tens @ b'0'..=b'9', ones @ b'0'..=b'9', ref rest @ ..] => (pair(tens, ones), rest),

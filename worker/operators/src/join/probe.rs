@@ -106,6 +106,8 @@ impl<'a> Probe<'a> {
     pub fn run(mut self, rows: &[usize], other: &mut Side) -> Result<Vec<i64>> {
         let (arrivals, pages) = (self.arrivals, &mut other.pages);
         let needs_partner = self.join.alone_if_matched(self.side) != Some(false);
+        let may_meet = |row: &usize| !needs_partner || other.heads.may_hold(arrivals.address(*row, &[]));
+        let rows = Vec::from_iter(rows.iter().copied().filter(may_meet));
         other.heads.update(rows.iter().map(|&row| arrivals.address(row, &[])), |mut heads| {
             heads.changed.fill(false);
             let mut round = Round { heads: vec![None; heads.values.len()], ..Round::default() };

@@ -229,6 +229,7 @@ impl Harness {
             max_parallelism: MaxParallelism::default(),
             store: self.factory.state_schema().map(|_| store.clone() as Arc<dyn KeyedStore>),
             cache_bytes: setup.cache_bytes,
+            pool: Default::default(),
             watermark: self.watermark,
             clock: Clock::showing(self.time.clone()),
         };

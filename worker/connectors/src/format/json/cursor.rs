@@ -7,7 +7,9 @@
 use std::fmt::Display;
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+use wide::i8x16;
 
+use super::guess::Guess;
 use super::write::unicode_escape;
 use crate::format::fault::{Fault, Scope, excerpt};
 
@@ -82,6 +84,19 @@ impl<'a, 'b> Cursor<'a, 'b> {
         Ok(outcome)
     }
 
+    /// Like [`key`](Self::key), but a key that is spelled as it was when `guess` was last used is not read again.
+    #[inline(always)]
+    pub fn guessed_key(&mut self, guess: &mut Guess, find: impl FnOnce(&[u8]) -> Option<usize>) -> Result<Option<usize>> {
+        let start = self.at;
+        if let Some((length, column)) = guess.recognise(&self.text[start..]) {
+            self.at += length;
+            return Ok(column);
+        }
+        let column = self.key(find)?;
+        guess.learn(&self.text[start..self.at], column);
+        Ok(column)
+    }
+
     /// The content of the string that was just peeked.
     #[inline(always)]
     pub fn string(&mut self) -> Result<&[u8]> {
@@ -93,11 +108,10 @@ impl<'a, 'b> Cursor<'a, 'b> {
 
     #[inline(always)]
     fn plain_string(&mut self) -> Option<&'a [u8]> {
-        let rest = self.text.get(self.at + 1..)?;
-        let length = first_special(rest)?;
-        (rest[length] == b'"').then(|| {
-            self.at += length + 2;
-            &rest[..length]
+        let (start, end) = (self.at + 1, first_special(self.text, self.at + 1)?);
+        (self.text[end] == b'"').then(|| {
+            self.at = end + 1;
+            &self.text[start..end]
         })
     }
 
@@ -147,7 +161,7 @@ impl<'a, 'b> Cursor<'a, 'b> {
     pub fn integer(&mut self, in_range: impl FnOnce(i64) -> bool) -> Option<i64> {
         let sign = usize::from(self.text.get(self.at) == Some(&b'-'));
         let rest = self.text.get(self.at + sign..)?;
-        let (mut value, mut digits) = (0_i64, 0);
+        let (mut digits, mut value) = rest.first_chunk().map_or((0, 0), |bytes| leading_digits(*bytes));
         while let Some(digit @ b'0'..=b'9') = rest.get(digits) {
             value = value.wrapping_mul(10).wrapping_add(i64::from(digit - b'0'));
             digits += 1;
@@ -226,21 +240,40 @@ impl<'a, 'b> Cursor<'a, 'b> {
     }
 }
 
-/// Finds a quote, a backslash, a control character or a byte that is not ASCII, eight bytes at a time.
+/// Finds a quote, a backslash, a control character or a byte that is not ASCII, sixteen bytes at a time.
 #[inline(always)]
-fn first_special(bytes: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let (words, tail) = bytes.as_chunks::<8>();
-    for (at, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        // A byte that is too small wraps, which sets its top bit. Its borrow can only mark later bytes.
-        let equal = |byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES);
-        let marks = (equal(b'"') | equal(b'\\') | word.wrapping_sub(ONES * 0x20) | word) & (ONES * 0x80);
-        if marks != 0 {
-            return Some(at * 8 + marks.trailing_zeros() as usize / 8);
+fn first_special(text: &[u8], from: usize) -> Option<usize> {
+    let marks = |bytes: &[u8; 16]| {
+        // As a signed number, a byte that is not ASCII is below the space too.
+        let bytes = i8x16::from_array(bytes.map(u8::cast_signed));
+        let is = |byte: u8| bytes.simd_eq(i8x16::splat(byte.cast_signed()));
+        (is(b'"') | is(b'\\') | bytes.simd_lt(i8x16::splat(0x20))).to_bitmask()
+    };
+    let mut at = from;
+    while let Some(bytes) = text.get(at..)?.first_chunk() {
+        match marks(bytes) {
+            0 => at += 16,
+            marks => return Some(at + marks.trailing_zeros() as usize),
         }
     }
-    tail.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ' | 0x80..)).map(|at| words.len() * 8 + at)
+    let Some(last) = text.last_chunk() else {
+        return text[at..].iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ' | 0x80..)).map(|it| at + it);
+    };
+    let marks = marks(last) >> (at + 16 - text.len());
+    (marks != 0).then(|| at + marks.trailing_zeros() as usize)
+}
+
+/// The number of digits that `bytes` start with, and their value, without a branch that depends on them.
+#[inline(always)]
+fn leading_digits(bytes: [u8; 8]) -> (usize, i64) {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let word = u64::from_le_bytes(bytes) ^ (ONES * 0x30);
+    // A byte above 9 sets its top bit. Its carry can only mark later bytes.
+    let count = ((word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80)).trailing_zeros() / 8;
+    let ones = word.unbounded_shl(64 - 8 * count);
+    let hundreds = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let myriads = (hundreds.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    (count as usize, (myriads.wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed())
 }
 
 #[cold]

@@ -1,6 +1,7 @@
 //! The format `json`: one object on each line, whose keys are the column names.
 
 mod cursor;
+mod guess;
 mod read;
 mod write;
 
@@ -11,6 +12,7 @@ use super::column::Row;
 use super::scalar::Timestamps;
 use super::view::Spelling;
 pub(super) use cursor::{Cursor, Scratch};
+pub(super) use guess::Guess;
 pub(super) use read::{Parser, Reader};
 pub(super) use write::{Writer, write};
 

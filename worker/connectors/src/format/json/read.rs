@@ -8,13 +8,15 @@ use arrow::datatypes::{DataType, Fields};
 use weir_dataflow::text;
 
 use super::write::write_string;
-use super::{Cursor, Scratch, Settings};
+use super::{Cursor, Guess, Scratch, Settings};
 use crate::format::column::{Column, Row, Values};
 use crate::format::decoder::{Records, Rows};
 use crate::format::fault::{Fault, Scope, Tolerance, excerpt};
 use crate::format::scalar::{self, Timestamps};
 
 type Result<T = ()> = std::result::Result<T, Fault>;
+
+const MOST_GUESSES: usize = 512;
 
 pub(in crate::format) struct Reader {
     row: Row,
@@ -94,9 +96,14 @@ impl Parser {
             let found = excerpt(json.skip()?);
             return Err(Fault::new(Scope::Record, format!("expected a JSON object, found {found}")));
         }
-        let mut more = json.enter(b'}')?;
+        let (mut more, mut member) = (json.enter(b'}')?, 0);
         while more {
-            match json.key(|name| row.find(name))? {
+            if member == row.guesses.len() {
+                row.guesses.push(Guess::NONE);
+            }
+            let column = json.guessed_key(&mut row.guesses[member], |name| row.names.find(name))?;
+            member = (member + 1).min(MOST_GUESSES - 1);
+            match column {
                 Some(at) => {
                     let column = &mut row.columns[at];
                     if column.len() > row.len {
@@ -131,6 +138,10 @@ impl Parser {
     #[inline(always)]
     fn try_value(&mut self, json: &mut Cursor, column: &mut Column) -> Result {
         match (json.peek()?, &mut column.values) {
+            (b'"', Values::Bytes { ends, bytes }) if matches!(column.data_type, DataType::Utf8) => {
+                bytes.extend_from_slice(json.string()?);
+                ends.push(bytes.len());
+            }
             (b'"', _) => return self.text(column, json.string()?),
             (b'{', Values::Row(row)) => self.record(json, row)?,
             (b'{', Values::Map { ends, keys, items }) => {

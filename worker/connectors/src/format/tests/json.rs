@@ -150,6 +150,27 @@ fn syntax_and_values_agree_with_serde_json() {
 }
 
 #[test]
+fn keys_may_change_their_order_and_spelling_from_record_to_record() {
+    let keys = ["id", "i\\u0064", "ie", "id2", "name", "names", "a key of some length", "a key of some lengtH"];
+    let mut rng = StdRng::seed_from_u64(4);
+    let (mut input, mut expected) = (String::new(), String::new());
+    for _ in 0..3000 {
+        let mut member = || {
+            let (key, gap) = (keys[rng.random_range(0..keys.len())], " ".repeat(rng.random_range(0..9) / 7));
+            match key.starts_with('i') {
+                true => format!(r#""{key}"{gap}:{}"#, rng.random::<i32>() >> rng.random_range(0..32)),
+                false => format!(r#"{gap}"{key}":"{}""#, "x".repeat(rng.random_range(0..40))),
+            }
+        };
+        let record = format!("{{{},{},{}}}\n", member(), member(), member());
+        let known: serde_json::Value = serde_json::from_str(&record).unwrap();
+        expected += &format!("{{\"id\":{},\"name\":{}}}\n", known["id"], known["name"]);
+        input += &record;
+    }
+    assert_eq!(read("json", &id_and_name(), &input), expected);
+}
+
+#[test]
 fn half_of_a_surrogate_pair_is_a_question_mark() {
     let input = r#"{"name":"\ude00 \ud83d\ud83d\ude00 \\ud83d \uD83D"}"#;
     assert_eq!(read("json", &id_and_name(), input), "{\"id\":null,\"name\":\"? ?😀 \\\\ud83d ?\"}\n");
