@@ -7,21 +7,29 @@ const MOST_WINDOW: u64 = 2 << 20;
 /// An operator with keyed state gets this many times the cache of one without, which at most gathers
 /// rows between two flushes.
 const STATEFUL_WEIGHT: u64 = 8;
+/// Room for memtables of their full size.
+const BACKEND_START: u64 = 64 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budget(pub u64);
 
 impl Budget {
-    /// For memtables and the block cache.
+    /// For memtables and the block cache. Past a small start it gets only a quarter, since a value in an
+    /// operator's cache costs neither a write nor a read.
     pub fn backend(self) -> u64 {
-        self.0 / 2
+        self.0 / 4 + (self.0 / 4).min(BACKEND_START)
     }
 
-    /// The cache of one operator, among all that run here. Each is given by whether it has keyed state.
+    /// For the caches of all operators together.
+    pub fn caches(self) -> u64 {
+        (self.0 / 8 * 7).saturating_sub(self.backend())
+    }
+
+    /// The share of one operator's cache, among all that run here. Each is given by whether it has keyed state.
     pub fn cache(self, stateful: bool, all: &[bool]) -> usize {
         let weight = |stateful: bool| if stateful { STATEFUL_WEIGHT } else { 1 };
         let total: u64 = all.iter().copied().map(weight).sum();
-        (self.0 / 8 * 3 / total.max(1) * weight(stateful)) as usize
+        (self.caches() / total.max(1) * weight(stateful)) as usize
     }
 
     /// The bytes that may be in flight on a channel, when `ends` senders and receivers are here.
