@@ -5,13 +5,14 @@
 //! a checkpoint in flight may still claim it.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use futures::TryStreamExt;
 use object_store::GetOptions;
 use object_store::buffered::BufWriter;
-use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use weir_proto::manifest::StateFile;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -49,18 +50,17 @@ impl Folder {
         let mut end = 0;
         for Upload { name, path } in files {
             let (offset, mut hash) = (end, Xxh3::new());
-            let mut file = tokio::fs::File::open(path).await?;
-            let mut left = file.metadata().await?.len();
-            while left > 0 {
-                let mut chunk = vec![0; left.min(CHUNK_BYTES as u64) as usize];
-                file.read_exact(&mut chunk).await?;
+            let file = tokio::fs::File::open(path).await?;
+            let length = file.metadata().await?.len();
+            let file = Arc::new(file.into_std().await);
+            while end < offset + length {
+                let chunk = read_chunk(file.clone(), (offset + length - end).min(CHUNK_BYTES as u64)).await?;
                 hash.update(&chunk);
-                left -= chunk.len() as u64;
                 end += chunk.len() as u64;
                 writer.put(chunk.into()).await?;
             }
             let (name, object) = (name.clone(), object.to_owned());
-            stored.push(StateFile { name, object, offset, length: end - offset, checksum: hash.digest() });
+            stored.push(StateFile { name, object, offset, length, checksum: hash.digest() });
         }
         writer.shutdown().await?;
         Ok(stored)
@@ -117,6 +117,16 @@ impl Folder {
         }
         if hash.digest() == file.checksum { Ok(()) } else { Err(damaged("does not match its checksum")) }
     }
+}
+
+/// The next `length` bytes. Tokio's own file would copy them once more.
+async fn read_chunk(file: Arc<File>, length: u64) -> io::Result<Vec<u8>> {
+    let mut chunk = Vec::with_capacity(length as usize);
+    let read = move || match file.as_ref().take(length).read_to_end(&mut chunk)? as u64 == length {
+        true => Ok(chunk),
+        false => Err(io::ErrorKind::UnexpectedEof.into()),
+    };
+    tokio::task::spawn_blocking(read).await?
 }
 
 /// The checksum that a manifest would record for a local file.

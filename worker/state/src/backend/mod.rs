@@ -39,8 +39,6 @@ pub use self::store::Store;
 use self::tuning::Tuning;
 
 const DOWNLOADS_PER_STORE: usize = 4;
-/// Each upload holds its object in memory, so the limit is for the whole process.
-const UPLOADS: usize = 2;
 
 /// One for each TaskManager. Cloning shares it.
 #[derive(Clone)]
@@ -51,6 +49,7 @@ struct Shared {
     work: PathBuf,
     pool: Pool,
     tuning: Tuning,
+    /// An upload holds its object in memory, so it takes a permit for each byte. There is a memtable's worth.
     uploads: Semaphore,
     /// Each store that is being discarded holds a read guard.
     closing: Arc<tokio::sync::RwLock<()>>,
@@ -80,8 +79,8 @@ impl Backend {
             chore_thread,
             work,
             pool,
+            uploads: Semaphore::new(tuning.memtable_bytes),
             tuning,
-            uploads: Semaphore::new(UPLOADS),
             closing: Arc::default(),
         })))
     }

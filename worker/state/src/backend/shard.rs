@@ -24,6 +24,9 @@ use weir_proto::manifest::{self, StateFile};
 use super::chores::Chores;
 use super::{Backend, disk_error};
 
+/// Each value that a read finds pins its block until the read ends, however full the cache is.
+const KEYS_PER_READ: usize = 128;
+
 pub struct Shard {
     /// `None` only while the shard is being dropped.
     instance: Option<Instance>,
@@ -146,11 +149,14 @@ impl Shard {
     }
 
     /// `keys` holds each key with its position in the caller's request.
-    pub fn multi_get(&self, keys: &[(usize, &[u8])], found: &mut Found<'_>) -> Result<()> {
-        let values = self.db.batched_multi_get_cf(self.family(), keys.iter().map(|(_, key)| *key), false);
-        for (&(position, _), value) in keys.iter().zip(values) {
-            if let Some(value) = value.map_err(self.failure())? {
-                found(position, &value)?;
+    pub fn multi_get(&self, mut keys: Vec<(usize, &[u8])>, found: &mut Found<'_>) -> Result<()> {
+        keys.sort_unstable_by_key(|&(_, key)| key);
+        for keys in keys.chunks(KEYS_PER_READ) {
+            let values = self.db.batched_multi_get_cf(self.family(), keys.iter().map(|(_, key)| *key), true);
+            for (&(position, _), value) in keys.iter().zip(values) {
+                if let Some(value) = value.map_err(self.failure())? {
+                    found(position, &value)?;
+                }
             }
         }
         Ok(())

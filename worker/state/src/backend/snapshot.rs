@@ -1,4 +1,5 @@
-//! A store's part in a checkpoint: hard links taken at the barrier, and an upload in the background.
+//! A store's part in a checkpoint: hard links to its files as of the barrier, and their upload. The task
+//! waits for neither.
 //!
 //! Invariant: a snapshot shares stored files only with the barrier's base, which is complete. What an
 //! aborted checkpoint uploaded may be cleaned up at any time, so it is uploaded again.
@@ -6,25 +7,31 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
+use std::thread::{self, JoinHandle};
 
 use futures::future::try_join_all;
 use tempfile::TempDir;
+use tokio::sync::oneshot;
 use weir_checkpoint::{Folder, Upload};
 use weir_dataflow::{Barrier, CheckpointId, Error, KeyGroupRange, Result};
 use weir_proto::manifest::{self, StateFile};
 
 use super::layout::Part;
 use super::shard::{History, Stored, is_table};
-use super::{Backend, disk_error, folder_error};
+use super::{Backend, blocking, disk_error, folder_error};
 
 /// Files below this size share objects. A packed object lives as long as any file in it, so packing
 /// large ones would keep much that is dead.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
+/// At a time, in the whole process.
+const MOST_UPLOADS: u64 = 4;
+
+pub(super) type Linking = JoinHandle<Result<()>>;
 
 pub struct Snapshot {
     backend: Backend,
     checkpoint: CheckpointId,
-    shards: Vec<ShardSnapshot>,
+    shards: oneshot::Receiver<Result<Vec<ShardSnapshot>>>,
 }
 
 struct ShardSnapshot {
@@ -45,20 +52,28 @@ pub struct Uploaded {
 }
 
 impl Snapshot {
-    pub(super) fn take(backend: &Backend, parts: &[Part], barrier: &Barrier) -> Result<Self> {
+    /// Nothing may be written to `parts` until the thread that flushes and links them has ended.
+    pub(super) fn take(backend: &Backend, parts: &[Part], barrier: &Barrier) -> Result<(Self, Linking)> {
         parts.iter().try_for_each(|part| part.shard.hold_compaction(barrier.moving))?;
-        let shards = parts.iter().map(|part| ShardSnapshot::take(backend, part, barrier.base));
-        Ok(Self {
-            backend: backend.clone(),
-            checkpoint: barrier.checkpoint,
-            shards: shards.collect::<Result<_>>()?,
-        })
+        let (linked, shards) = oneshot::channel();
+        let snapshot = Self { backend: backend.clone(), checkpoint: barrier.checkpoint, shards };
+        let (backend, parts, base) = (backend.clone(), parts.to_vec(), barrier.base);
+        let link = move || {
+            let shards: Result<Vec<_>> =
+                parts.into_iter().map(|part| ShardSnapshot::take(&backend, &part, base)).collect();
+            let outcome = shards.as_ref().map(drop).map_err(Error::clone);
+            _ = linked.send(shards);
+            outcome
+        };
+        let thread = thread::Builder::new().name("snapshot".into()).spawn(link);
+        Ok((snapshot, thread.map_err(|cause| Error::transient(format!("cannot start a thread: {cause}")))?))
     }
 
     /// Dropping the future abandons the upload.
-    pub async fn upload(self, folder: &Folder, epoch: u64) -> Result<Uploaded> {
+    pub async fn upload(mut self, folder: &Folder, epoch: u64) -> Result<Uploaded> {
+        let shards = (&mut self.shards).await.map_err(Error::transient)??;
         let mut uploaded = Uploaded::default();
-        for shard in &self.shards {
+        for shard in &shards {
             let mut stored = shard.stored.clone();
             for file in &stored.files {
                 self.backend.0.pool.claim(file, Some(self.checkpoint));
@@ -75,11 +90,24 @@ impl Snapshot {
             });
             shard.history.lock().insert(self.checkpoint, stored);
         }
-        Ok(uploaded)
+        // Removing the links may wait for the disk, and this thread also serves the network.
+        blocking(move || {
+            drop(shards);
+            Ok(uploaded)
+        })
+        .await
     }
 
-    async fn upload_object(&self, folder: &Folder, epoch: u64, files: Vec<Upload>) -> Result<Vec<StateFile>> {
-        let _turn = self.backend.0.uploads.acquire().await.map_err(Error::transient)?;
+    async fn upload_object(
+        &self,
+        folder: &Folder,
+        epoch: u64,
+        files: Vec<(Upload, u64)>,
+    ) -> Result<Vec<StateFile>> {
+        let (files, lengths): (Vec<_>, Vec<_>) = files.into_iter().unzip();
+        let room = self.backend.0.tuning.memtable_bytes as u64;
+        let bytes = lengths.iter().sum::<u64>().clamp(room / MOST_UPLOADS, room);
+        let _turn = self.backend.0.uploads.acquire_many(bytes as u32).await.map_err(Error::transient)?;
         let stored = folder.upload(epoch, self.checkpoint.0, &files).await.map_err(folder_error)?;
         for (local, file) in files.iter().zip(&stored) {
             self.backend.0.pool.keep(&local.path, file, self.checkpoint).await?;
@@ -137,11 +165,12 @@ fn needed_files(dir: &Path) -> std::io::Result<Vec<(Upload, u64)>> {
 }
 
 /// One object for each large file, and one for all the small ones.
-fn pack(files: &[(Upload, u64)]) -> Vec<Vec<Upload>> {
-    let (small, large): (Vec<_>, Vec<_>) = files.iter().partition(|(_, length)| *length < SMALL_FILE_BYTES);
-    let mut objects: Vec<_> = large.into_iter().map(|(file, _)| vec![file.clone()]).collect();
+fn pack(files: &[(Upload, u64)]) -> Vec<Vec<(Upload, u64)>> {
+    let (small, large): (Vec<_>, Vec<_>) =
+        files.iter().cloned().partition(|(_, length)| *length < SMALL_FILE_BYTES);
+    let mut objects: Vec<_> = large.into_iter().map(|file| vec![file]).collect();
     if !small.is_empty() {
-        objects.push(small.into_iter().map(|(file, _)| file.clone()).collect());
+        objects.push(small);
     }
     objects
 }

@@ -1,7 +1,8 @@
 //! One operator's state in one task: routes each key to the shard that holds its key group.
 //!
-//! Invariant: a write, a snapshot and a step of the merge exclude each other, and no step is long. A store
-//! has no shard until its first write, so state that stays in the cache costs no RocksDB.
+//! Invariant: a write, a snapshot and a step of the merge exclude each other, and no step is long. Reads
+//! go on during a snapshot. A store has no shard until its first write, so state that stays in the cache
+//! costs no RocksDB.
 //!
 //! Shards are merged a portion after each checkpoint that the job goes on from. What is merged has to be
 //! uploaded by the next checkpoint, and that may be the one that a rescale waits for.
@@ -14,6 +15,7 @@ use weir_dataflow::{Barrier, Error, Found, KeyGroupRange, KeyedStore, Result, Vi
 
 use super::layout::{Layout, Part};
 use super::shard::{Shard, group_of};
+use super::snapshot::Linking;
 use super::{Backend, Snapshot};
 
 /// Bounds the copy that a large write makes.
@@ -34,19 +36,39 @@ struct Inner {
     layout: Mutex<Layout>,
     /// The bytes that the merge may still copy before the next checkpoint, or why it failed.
     portion: Mutex<Result<usize>>,
+    linking: Mutex<Option<Linking>>,
+}
+
+impl Inner {
+    /// The layout, once the last snapshot has its links.
+    fn layout_to_change(&self) -> Result<MutexGuard<'_, Layout>> {
+        let layout = self.layout.lock();
+        if let Some(linking) = self.linking.lock().take() {
+            linking.join().map_err(|_| Error::invalid("a snapshot of the state panicked"))??;
+        }
+        Ok(layout)
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        drop(self.inner.layout_to_change());
+    }
 }
 
 impl Store {
     pub(super) fn new(backend: Backend, range: KeyGroupRange, layout: Layout) -> Self {
-        let inner = Inner { layout: Mutex::new(layout), portion: Mutex::new(Ok(0)) };
+        let inner =
+            Inner { layout: Mutex::new(layout), portion: Mutex::new(Ok(0)), linking: Mutex::default() };
         Self { inner: Arc::new(inner), backend, range }
     }
 
     /// Fixes what has been written so far. Call it on the thread that writes.
     pub fn snapshot(&self, barrier: &Barrier) -> Result<Snapshot> {
         std::mem::replace(&mut *self.inner.portion.lock(), Ok(0))?;
-        let layout = self.inner.layout.lock();
-        let snapshot = Snapshot::take(&self.backend, layout.parts(), barrier)?;
+        let layout = self.inner.layout_to_change()?;
+        let (snapshot, linking) = Snapshot::take(&self.backend, layout.parts(), barrier)?;
+        *self.inner.linking.lock() = Some(linking);
         if layout.parts().len() > 1 && !barrier.pauses && !barrier.moving {
             *self.inner.portion.lock() = Ok(MERGE_PORTION_BYTES * (layout.parts().len() - 1));
             let inner = Arc::downgrade(&self.inner);
@@ -65,7 +87,7 @@ impl Store {
 
     #[cfg(test)]
     pub(super) fn layout(&self) -> MutexGuard<'_, Layout> {
-        self.inner.layout.lock()
+        self.inner.layout_to_change().unwrap()
     }
 
     /// A copy, so that a visitor may write while it is being scanned for. A group that changes hands
@@ -91,7 +113,13 @@ fn merge_portion(inner: &Weak<Inner>) {
     while let Some(inner) = inner.upgrade()
         && matches!(*inner.portion.lock(), Ok(1..))
     {
-        let mut layout = inner.layout.lock();
+        let mut layout = match inner.layout_to_change() {
+            Ok(layout) => layout,
+            Err(error) => {
+                *inner.portion.lock() = Err(error);
+                return;
+            }
+        };
         let step = layout.merge_step(MERGE_STEP_BYTES);
         let mut portion = inner.portion.lock();
         let left = *portion.as_ref().unwrap_or(&0);
@@ -112,14 +140,14 @@ impl KeyedStore for Store {
     fn multi_get(&self, keys: &[&[u8]], found: &mut Found<'_>) -> Result<()> {
         for Part { range, shard } in self.parts() {
             let own = keys.iter().copied().enumerate().filter(|(_, key)| range.contains(group_of(key)));
-            shard.multi_get(&own.collect::<Vec<_>>(), found)?;
+            shard.multi_get(own.collect(), found)?;
         }
         Ok(())
     }
 
     fn write(&self, changes: &mut dyn Iterator<Item = (&[u8], Option<&[u8]>)>) -> Result<()> {
         let mut changes = changes.peekable();
-        let mut layout = self.inner.layout.lock();
+        let mut layout = self.inner.layout_to_change()?;
         while let Some((first, _)) = changes.peek() {
             let part = self.part_to_write(&mut layout, first)?;
             let copy = layout.copy_of(&part);

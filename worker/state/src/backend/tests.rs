@@ -134,6 +134,25 @@ async fn state_equals_a_plain_map_through_any_series_of_rescales() {
 }
 
 #[tokio::test]
+async fn a_long_read_in_any_order_finds_each_value_at_its_position() {
+    let fixture = Fixture::new();
+    let store = fixture.backend("a").create(ALL);
+    fill(&store, 0..300);
+    fixture.checkpoint(&store, 1, None).await;
+    fill(&store, 300..600);
+    // Some keys are flushed, some are not, some are missing, and some come twice.
+    let numbers: Vec<u32> = (0..1000).map(|step| step * 37 % 700).collect();
+    let keys: Vec<_> = numbers.iter().copied().map(key).collect();
+    let mut got = vec![None; keys.len()];
+    let mut found = |position: usize, value: &[u8]| {
+        got[position] = Some(value[0]);
+        Ok(())
+    };
+    store.multi_get(&keys.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut found).unwrap();
+    assert_eq!(got, numbers.iter().map(|&number| (number < 600).then_some(number as u8)).collect::<Vec<_>>());
+}
+
+#[tokio::test]
 async fn a_checkpoint_uploads_only_what_its_base_lacks() {
     let fixture = Fixture::new();
     let store = fixture.backend("a").create(ALL);
