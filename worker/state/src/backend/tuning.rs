@@ -48,9 +48,10 @@ impl Tuning {
         table.set_pin_top_level_index_and_filter(true);
 
         // A shard that closes is thrown away, so flushing it would be wasted. Keys are read in order, so
-        // each search of a memtable can go on from the one before.
+        // each search of a memtable can go on from the one before. The blocks of a file that is gone leave
+        // the cache with it, or even a small state would in time fill the whole cache.
         let mut options = Options::default().get_options_from_string(
-            "avoid_flush_during_shutdown=true;memtable_batch_lookup_optimization=true",
+            "avoid_flush_during_shutdown=true;memtable_batch_lookup_optimization=true;uncache_aggressiveness=1000",
         )?;
         options.set_block_based_table_factory(&table);
         options.set_write_buffer_manager(&self.memtables);
