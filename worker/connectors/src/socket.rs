@@ -94,6 +94,8 @@ impl Source for SocketSource {
         Ok(Box::new(SocketReader {
             place: format!("socket {}:{}", self.hostname, self.port),
             chunks: Feed::spawn(context, chunks(self.hostname.clone(), self.port)),
+            unread: Bytes::new(),
+            batch_rows: context.batch_rows,
             decoder: self.decoder()?,
             dropped: context.dropped.clone(),
             ended: false,
@@ -119,6 +121,9 @@ fn chunks(hostname: String, port: u16) -> impl Stream<Item = Result<Vec<u8>>> {
 struct SocketReader {
     place: String,
     chunks: Feed<Vec<u8>>,
+    /// What is left of the last chunk.
+    unread: Bytes,
+    batch_rows: usize,
     decoder: Decoder,
     dropped: Dropped,
     ended: bool,
@@ -129,15 +134,21 @@ impl SplitReader for SocketReader {
         if self.ended {
             return Ok(Read::End);
         }
-        let Poll::Ready(chunk) = self.chunks.poll() else { return Ok(Read::Pending { until: None }) };
-        self.ended = matches!(chunk, Ok(None));
-        let pushed = chunk.and_then(|chunk| match chunk {
-            Some(chunk) => self.decoder.push(&chunk),
-            None => self.decoder.end(),
-        });
+        if self.unread.is_empty() {
+            let Poll::Ready(chunk) = self.chunks.poll() else { return Ok(Read::Pending { until: None }) };
+            let chunk = chunk.map_err(|error| error.at(&self.place))?;
+            (self.ended, self.unread) = (chunk.is_none(), chunk.unwrap_or_default().into());
+        }
+        let last_line_end = memchr::memchr_iter(b'\n', &self.unread).nth(self.batch_rows - 1);
+        let lines = self.unread.split_to(last_line_end.map_or(self.unread.len(), |end| end + 1));
+        let pushed = if self.ended { self.decoder.end() } else { self.decoder.push(&lines) };
         let rows = pushed.and_then(|()| self.decoder.flush());
         self.dropped.add_malformed(self.decoder.take_ignored());
         rows.map(Read::Rows).map_err(|error| error.at(&self.place))
+    }
+
+    fn aim_for(&mut self, rows: usize) {
+        self.batch_rows = rows;
     }
 
     fn position(&self) -> Bytes {

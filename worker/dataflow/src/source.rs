@@ -112,6 +112,10 @@ pub trait SplitReader: Send {
     /// Returns what is ready, and never waits for the network.
     fn read(&mut self) -> Result<Read>;
 
+    /// Sets the rows to aim for in the next reads, which are never more than [`TaskContext::batch_rows`].
+    /// A task asks for few while it is slow, since a barrier has to wait for all rows of a read.
+    fn aim_for(&mut self, _rows: usize) {}
+
     /// The position just after the rows that were returned so far.
     fn position(&self) -> Bytes;
 

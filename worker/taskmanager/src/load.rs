@@ -25,12 +25,17 @@ pub fn waiting(wait: impl FnOnce()) {
 /// Stays on its task's thread.
 pub struct Meter {
     since: Instant,
+    rows_in: u64,
 }
 
 impl Meter {
     pub fn start(now: Instant) -> Self {
         WAITED.take();
-        Self { since: now }
+        Self { since: now, rows_in: 0 }
+    }
+
+    pub fn count(&mut self, rows: u64) {
+        self.rows_in += rows;
     }
 
     /// When the next report is due.
@@ -39,13 +44,13 @@ impl Meter {
     }
 
     /// Covers the time since the last one.
-    pub fn report(&mut self, now: Instant, rows_in: u64, source: Option<SourceLoad>) -> Load {
+    pub fn report(&mut self, now: Instant, source: Option<SourceLoad>) -> Load {
         let elapsed = now - std::mem::replace(&mut self.since, now);
         let busy = elapsed.saturating_sub(WAITED.take());
         Load {
             elapsed_micros: elapsed.as_micros() as u64,
             busy_micros: busy.as_micros() as u64,
-            rows_in,
+            rows_in: std::mem::take(&mut self.rows_in),
             source,
         }
     }
@@ -60,8 +65,8 @@ mod tests {
         let start = Instant::now();
         let mut meter = Meter::start(start);
         waiting(|| std::thread::sleep(Duration::from_millis(5)));
-        let first = meter.report(start + INTERVAL, 0, None);
+        let first = meter.report(start + INTERVAL, None);
         assert!(first.elapsed_micros == 1_000_000 && first.busy_micros <= 995_000);
-        assert_eq!(meter.report(start + INTERVAL * 2, 0, None).busy_micros, 1_000_000);
+        assert_eq!(meter.report(start + INTERVAL * 2, None).busy_micros, 1_000_000);
     }
 }

@@ -99,7 +99,7 @@ impl Source for Rows {
         let due = Instant::now() + turn;
         Ok(Box::new(Reader {
             rows: self.clone(),
-            batch_rows: context.batch_rows.min(MAX_BATCH_BYTES / self.row.bytes().max(1)) as u64,
+            batch_rows: context.batch_rows,
             seconds_per_row: position.stride as f64 * row_time,
             position,
             due,
@@ -112,7 +112,7 @@ impl Source for Rows {
 struct Reader {
     rows: Rows,
     position: Position,
-    batch_rows: u64,
+    batch_rows: usize,
     seconds_per_row: f64,
     /// When the next row may leave.
     due: Instant,
@@ -143,7 +143,8 @@ impl SplitReader for Reader {
         if now < self.rest_until {
             return Ok(Read::Pending { until: Some(self.rest_until) });
         }
-        let count = self.allowance(now, left.min(self.batch_rows));
+        let most = self.batch_rows.min(MAX_BATCH_BYTES / self.rows.row.bytes().max(1));
+        let count = self.allowance(now, left.min(most as u64));
         let numbers: Vec<u64> = (0..count).map(|row| next + row * stride).collect();
         let draw = Draw { numbers: &numbers, seed, now: chrono::Utc::now() };
         let columns = self.rows.row.columns(self.rows.wanted.fields(), draw)?;
@@ -152,6 +153,10 @@ impl SplitReader for Reader {
         self.position.next = next.saturating_add(count * stride);
         self.emitted += count;
         Ok(Read::Rows(Batch::inserts(rows)))
+    }
+
+    fn aim_for(&mut self, rows: usize) {
+        self.batch_rows = rows;
     }
 
     fn position(&self) -> Bytes {

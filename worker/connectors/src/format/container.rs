@@ -20,6 +20,9 @@ pub trait Container: Send {
     /// The bytes of each range that the last step needed.
     fn supply(&mut self, ranges: Vec<Range<u64>>, bytes: Vec<Bytes>) -> Result<()>;
 
+    /// As for a [`SplitReader`](weir_dataflow::SplitReader).
+    fn aim_for(&mut self, rows: usize);
+
     /// Just after the rows that were returned, which its `lines` count.
     fn position(&self) -> Position;
 }

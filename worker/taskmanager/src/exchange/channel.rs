@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weir_dataflow::Result;
 
-use super::credit::{Credit, Debt};
+use super::credit::{Credit, Debt, Grant};
 use super::frame::{Encoder, Frame};
 use super::link::Outgoing;
 use super::{ChannelId, Inbox, Message};
@@ -30,8 +30,8 @@ pub struct Sender {
 impl Sender {
     /// Waits only if the message holds rows and the channel has no credit.
     pub fn send(&mut self, message: Message) -> Result<()> {
-        if let Message::Rows { cost, .. } = message {
-            self.credit.spend(cost)?;
+        if let Message::Rows { batch, cost, .. } = &message {
+            self.credit.spend(*cost, batch.len())?;
         }
         match &mut self.destination {
             Destination::Local { inbox, position } => inbox.deliver(*position, message),
@@ -54,10 +54,10 @@ pub enum Origin {
 }
 
 impl Origin {
-    fn grant(&self, bytes: u64) {
+    fn grant(&self, grant: Grant) {
         match self {
-            Self::Local(credit) => credit.grant(bytes),
-            Self::Remote { link, channel } => link.send(Frame::Credit(*channel, bytes)),
+            Self::Local(credit) => credit.grant(grant),
+            Self::Remote { link, channel } => link.send(Frame::Credit(*channel, grant)),
         }
     }
 }
@@ -73,14 +73,15 @@ pub struct Receiver {
 impl Receiver {
     /// Grants the sender its first credit.
     pub(super) fn open(input: usize, origin: Origin, window: u64) -> Self {
-        origin.grant(window);
-        Self { input, origin, debt: Debt::new(window) }
+        let (debt, first) = Debt::new(window);
+        origin.grant(first);
+        Self { input, origin, debt }
     }
 
-    /// Returns the credit of rows that have left the inbox.
-    pub fn refund(&mut self, cost: u64) {
-        if let Some(bytes) = self.debt.take(cost) {
-            self.origin.grant(bytes);
+    /// Returns the credit of rows that have left the inbox, and lets `window_rows` be in flight.
+    pub fn refund(&mut self, cost: u64, rows: usize, window_rows: usize) {
+        if let Some(grant) = self.debt.take(cost, rows, window_rows) {
+            self.origin.grant(grant);
         }
     }
 }

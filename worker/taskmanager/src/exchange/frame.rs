@@ -16,6 +16,7 @@ use bytes::{Buf, BufMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use weir_dataflow::{Barrier, Batch, ChangeKind, CheckpointId, Error, EventTime, Result};
 
+use super::credit::Grant;
 use super::{ChannelId, Watermark};
 
 /// Batches are cut well below this, so only a single huge row can reach it.
@@ -26,7 +27,7 @@ const HEADER_BYTES: usize = 26;
 pub enum Frame {
     /// Shows that a quiet connection is alive.
     Ping,
-    Credit(ChannelId, u64),
+    Credit(ChannelId, Grant),
     Rows {
         channel: ChannelId,
         body: Vec<u8>,
@@ -42,7 +43,9 @@ impl Frame {
     pub async fn write(&self, to: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
         let (kind, flags, channel, values) = match *self {
             Self::Ping => (0, 0, ChannelId(0), [0, 0]),
-            Self::Credit(channel, bytes) => (1, 0, channel, [bytes, 0]),
+            Self::Credit(channel, Grant { bytes, rows, window_rows }) => {
+                (1, 0, channel, [bytes, u64::from(rows) << 32 | u64::from(window_rows)])
+            }
             Self::Rows { channel, cost, watermark, .. } => {
                 (2, flags_of(watermark), channel, [watermark.time.0.cast_unsigned(), cost])
             }
@@ -78,7 +81,10 @@ impl Frame {
             Watermark { time: EventTime(first.cast_signed()), exact: flags & 1 != 0, idle: flags & 2 != 0 };
         Ok(match kind {
             0 => Self::Ping,
-            1 => Self::Credit(channel, first),
+            1 => Self::Credit(
+                channel,
+                Grant { bytes: first, rows: (second >> 32) as u32, window_rows: second as u32 },
+            ),
             2 => Self::Rows { channel, body, cost: second, watermark },
             3 => Self::Watermark(channel, watermark),
             4 => {
@@ -184,7 +190,7 @@ mod tests {
         };
         let frames = [
             Frame::Ping,
-            Frame::Credit(channel, 1 << 40),
+            Frame::Credit(channel, Grant { bytes: 1 << 40, rows: 3, window_rows: 5 }),
             Frame::Rows { channel, body: vec![1, 2, 3], cost: 11, watermark },
             Frame::Watermark(channel, Watermark { idle: true, ..Watermark::START }),
             Frame::Barrier(channel, barrier),

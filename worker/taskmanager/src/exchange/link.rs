@@ -104,8 +104,8 @@ impl Channels {
     fn dispatch(&mut self, frame: Frame) -> io::Result<()> {
         let (channel, message) = match frame {
             Frame::Ping => return Ok(()),
-            Frame::Credit(channel, bytes) => {
-                self.credits.get(&channel).ok_or_else(|| unknown(channel))?.grant(bytes);
+            Frame::Credit(channel, grant) => {
+                self.credits.get(&channel).ok_or_else(|| unknown(channel))?.grant(grant);
                 return Ok(());
             }
             Frame::Rows { channel, body, cost, watermark } => {

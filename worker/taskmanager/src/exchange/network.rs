@@ -28,7 +28,7 @@ const MEETING_LIMIT: Duration = Duration::from_secs(20);
 /// Keeps a lasting error, such as having no free file descriptor, from becoming a busy loop.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Opens every connection. The digit changes with the format of frames.
-const MAGIC: [u8; 8] = *b"weir-dx1";
+const MAGIC: [u8; 8] = *b"weir-dx2";
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 

@@ -5,7 +5,7 @@
 
 use arrow::array::{Array, UInt32Array};
 use weir_dataflow::key::Keys;
-use weir_dataflow::{Batch, EventTime, MaxParallelism, Result};
+use weir_dataflow::{Batch, ChangeKind, EventTime, MaxParallelism, Result};
 
 use super::channel::Sender;
 use super::{Message, Watermark};
@@ -15,7 +15,7 @@ const BATCH_OVERHEAD: u64 = 1 << 10;
 /// Larger batches are cut, to keep frames far below their limit.
 const LARGEST_BATCH: u64 = 16 << 20;
 
-/// When gathered rows are worth sending.
+/// When gathered rows are worth sending, unless half of the channel's window is fewer.
 #[derive(Clone, Copy)]
 pub struct Full {
     pub rows: usize,
@@ -127,7 +127,7 @@ impl Lane {
         self.rows += part.len();
         self.bytes += bytes;
         self.parts.push(part);
-        if self.rows >= full.rows || self.bytes >= full.bytes {
+        if self.rows >= full.rows.min(self.sender.credit.window_rows() / 2) || self.bytes >= full.bytes {
             self.flush(watermark)?;
         }
         Ok(())
@@ -149,10 +149,13 @@ impl Lane {
     }
 
     fn send_rows(&mut self, batch: Batch, bytes: u64, watermark: Watermark) -> Result<()> {
-        if bytes <= LARGEST_BATCH || batch.len() == 1 {
+        let fits = bytes <= LARGEST_BATCH && batch.len() <= self.sender.credit.window_rows();
+        // The halves of an update stay together, or a sink could show the row as deleted in between.
+        let half = batch.len().div_ceil(2);
+        let half = half + usize::from(batch.kind(half - 1) == ChangeKind::UpdateBefore);
+        if fits || half >= batch.len() {
             return self.sender.send(Message::Rows { batch, cost: bytes + BATCH_OVERHEAD, watermark });
         }
-        let half = batch.len() / 2;
         self.send_rows(batch.slice(0, half), bytes / 2, self.sent)?;
         self.send_rows(batch.slice(half, batch.len() - half), bytes / 2, watermark)
     }

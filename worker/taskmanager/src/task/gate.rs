@@ -45,7 +45,7 @@ impl Gate {
 }
 
 impl Input for Gate {
-    fn turn(&mut self, head: &mut Step) -> Result<Turn> {
+    fn turn(&mut self, head: &mut Step, pace: usize) -> Result<Turn> {
         while let Some(control) = self.inbox.take_control() {
             // The other controls are for sources.
             if let Control::Abort(checkpoint) = control {
@@ -58,7 +58,7 @@ impl Input for Gate {
         };
         match message {
             Message::Rows { batch, cost, watermark } => {
-                self.receivers[channel].refund(cost);
+                self.receivers[channel].refund(cost, batch.len(), pace / self.flowing.max(1));
                 head.process(self.receivers[channel].input, batch)?;
                 self.advance(channel, watermark, head)?;
             }

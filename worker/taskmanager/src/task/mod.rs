@@ -7,6 +7,7 @@ mod acknowledge;
 mod alignment;
 mod gate;
 mod inputs;
+mod pace;
 mod progress;
 mod report;
 mod restore;
@@ -37,6 +38,7 @@ use weir_proto::worker::{Drained, SourceLoad};
 use weir_state::backend::Backend;
 
 use self::acknowledge::{Taken, acknowledge};
+use self::pace::Pace;
 use self::restore::Built;
 use self::step::Step;
 use crate::budget::Budget;
@@ -59,6 +61,7 @@ pub struct Shared {
     pub folder: Folder,
     pub backend: Backend,
     pub budget: Budget,
+    pub caches: weir_dataflow::CachePool,
     /// For each operator that runs here, whether it has keyed state.
     pub operators: Vec<bool>,
     pub runtime: Handle,
@@ -80,8 +83,8 @@ enum Turn {
 }
 
 trait Input {
-    /// Does a small piece of work, without waiting for input.
-    fn turn(&mut self, head: &mut Step) -> Result<Turn>;
+    /// Does a small piece of work, without waiting for input. `pace` is the rows of a [round](Pace).
+    fn turn(&mut self, head: &mut Step, pace: usize) -> Result<Turn>;
 
     /// All that a source has read.
     fn rows_read(&self) -> u64 {
@@ -154,10 +157,18 @@ impl Task {
         // Since when rows may have been held back.
         let mut unflushed: Option<Instant> = None;
         let mut meter = Meter::start(Instant::now());
+        let mut pace = Pace::default();
         while !self.shared.cancel.is_cancelled() {
+            if pace.round_is_over() {
+                let start = Instant::now();
+                if unflushed.take().is_some() {
+                    head.flush()?;
+                }
+                pace.next_round(start.elapsed());
+            }
             let now = Instant::now();
             if now >= meter.due() {
-                self.reporter.report(Kind::Load(meter.report(now, head.take_rows_in(), input.take_load())));
+                self.reporter.report(Kind::Load(meter.report(now, input.take_load())));
             }
             if unflushed.take_if(|since| now - *since >= self.shared.graph.buffer_timeout).is_some() {
                 head.flush()?;
@@ -167,9 +178,17 @@ impl Task {
             if has_alarms && head.ring(SystemTime::now())? {
                 unflushed.get_or_insert(now);
             }
-            match input.turn(&mut head)? {
+            let turn = input.turn(&mut head, pace.rows())?;
+            let flushes = matches!(turn, Turn::Idle { .. }) && unflushed.take().is_some();
+            if flushes {
+                head.flush()?;
+            }
+            let rows = head.take_rows_in();
+            meter.count(rows);
+            pace.note(rows, now.elapsed());
+            match turn {
                 Turn::Worked => _ = unflushed.get_or_insert(now),
-                Turn::Idle { .. } if unflushed.take().is_some() => head.flush()?,
+                Turn::Idle { .. } if flushes => {}
                 Turn::Idle { until } => {
                     let alarm = head.next_alarm().filter(|_| has_alarms).and_then(instant_of);
                     load::waiting(|| inbox.sleep(until.into_iter().chain(alarm).chain([meter.due()]).min()));

@@ -183,7 +183,7 @@ impl SourceInput {
         self.open.remove(index)
     }
 
-    fn read(&mut self, now: Instant, head: &mut Step) -> Result<Turn> {
+    fn read(&mut self, now: Instant, head: &mut Step, pace: usize) -> Result<Turn> {
         if let Some(until) = self.throttle.as_mut().and_then(|throttle| throttle.wait(self.rows_read, now)) {
             return Ok(Turn::Idle { until: Some(until) });
         }
@@ -192,6 +192,7 @@ impl SourceInput {
             let pending = self.open.iter().filter(|open| !open.ready);
             return Ok(Turn::Idle { until: pending.filter_map(|open| open.until).min() });
         };
+        open.reader.aim_for(pace.min(self.context.batch_rows));
         match open.reader.read().map_err(|error| error.at(&self.name))? {
             Read::Rows(batch) if batch.is_empty() => {}
             Read::Rows(batch) => {
@@ -223,7 +224,7 @@ impl SourceInput {
 }
 
 impl Input for SourceInput {
-    fn turn(&mut self, head: &mut Step) -> Result<Turn> {
+    fn turn(&mut self, head: &mut Step, pace: usize) -> Result<Turn> {
         if let Some(control) = self.inbox.take_control() {
             return self.obey(control);
         }
@@ -238,7 +239,7 @@ impl Input for SourceInput {
             return Ok(Turn::Ended);
         }
         let now = Instant::now();
-        let mut turn = self.read(now, head)?;
+        let mut turn = self.read(now, head, pace)?;
         // Only once every split has been asked, since rows may have come to an idle one meanwhile.
         if matches!(turn, Turn::Idle { .. }) {
             self.watermarks.follow(self.told.0);

@@ -1,6 +1,5 @@
 //! Channels between two TaskManagers, over loopback TCP.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
@@ -23,6 +22,8 @@ const BARRIER: Message = Message::Barrier(Barrier {
 });
 /// Far more than a channel's window.
 const MANY_BATCHES: i64 = 100;
+/// A window of so many rows holds nothing back.
+const WIDE: usize = 1 << 20;
 
 async fn network(tls: Option<&Tls>) -> Network {
     Network::bind(([127, 0, 0, 1], 0).into(), tls).await.unwrap()
@@ -80,12 +81,22 @@ fn flood(mut outlet: Outlet) -> JoinHandle<()> {
 
 fn drain(ports: &mut Ports) {
     for value in 0..MANY_BATCHES {
+        assert_eq!(take(ports, 4096, WIDE).concat(), [value; 4096]);
+    }
+}
+
+/// The batches that hold the next `rows`.
+fn take(ports: &mut Ports, mut rows: usize, window_rows: usize) -> Vec<Vec<i64>> {
+    let mut batches = Vec::new();
+    while rows > 0 {
         let (channel, Message::Rows { batch, cost, .. }) = next(&ports.inbox) else {
             panic!("expected rows")
         };
-        assert_eq!(values(&batch), [value; 4096]);
-        ports.receivers[channel].refund(cost);
+        ports.receivers[channel].refund(cost, batch.len(), window_rows);
+        rows -= batch.len();
+        batches.push(values(&batch));
     }
+    batches
 }
 
 fn issue() -> Tls {
@@ -121,14 +132,27 @@ async fn a_barrier_passes_without_credit() {
     let networks = [&network(None).await, &network(None).await];
     let (mut a, mut b) = (Side::new("a", networks, 1), Side::new("b", networks, 1));
     let ([mut outlet, _], [ports, _]) = (a.outlets(), b.receivers());
-    // One batch of several windows takes all the credit, and the receiver returns none.
-    block_in_place(|| outlet.push(batch(0..50_000)).and_then(|()| outlet.broadcast(&BARRIER))).unwrap();
+    // One batch takes all of the first credit, and the receiver returns none.
+    block_in_place(|| outlet.push(batch(0..128)).and_then(|()| outlet.broadcast(&BARRIER))).unwrap();
     assert!(matches!(next(&ports.inbox).1, Message::Rows { .. }));
     assert_eq!(next(&ports.inbox).1, BARRIER);
 
     let waiting = spawn_blocking(move || outlet.push(batch(0..50_000)));
     a.wiring.interrupt();
     assert_eq!(waiting.await.unwrap(), Err(Error::cancelled()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn batches_are_cut_to_the_window_that_the_receiver_names() {
+    let networks = [&network(None).await, &network(None).await];
+    let (mut a, mut b) = (Side::new("a", networks, 1), Side::new("b", networks, 1));
+    let ([mut outlet, _], [mut ports, _]) = (a.outlets(), b.receivers());
+    let sender = spawn_blocking(move || outlet.push(batch(0..1024)));
+    let batches = take(&mut ports, 1024, 10);
+    assert_eq!(batches.concat(), Vec::from_iter(0..1024));
+    // The second may have been cut before the first was taken.
+    assert!(batches[0].len() == 128 && batches[2..].iter().all(|batch| batch.len() <= 10));
+    sender.await.unwrap().unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -172,7 +196,9 @@ fn watermarks_cut_no_batch_short_unless_they_are_exact() {
         Placement { job_id: "0f", attempt: Attempt { epoch: 1, number: 1 }, here: "", slots: &slots };
     let mut wiring = Wiring::new(&graph, placement, Budget(1 << 30), |_| true);
     let (_, mut outlet) = wiring.take_ports(TaskId { chain: 0, subtask: 0 }).outlets.remove(0);
-    let inbox: Arc<Inbox> = wiring.take_ports(TaskId { chain: 1, subtask: 3 }).inbox;
+    let mut all: Vec<_> = (0..16).map(|subtask| wiring.take_ports(TaskId { chain: 1, subtask })).collect();
+    all.iter_mut().for_each(|ports| ports.receivers[0].refund(0, 0, WIDE));
+    let inbox = &all[3].inbox;
     for start in (0..160_000).step_by(1000) {
         outlet.push(batch(start..start + 1000)).unwrap();
         outlet.advance(EventTime(start + 999));

@@ -9,13 +9,17 @@ use super::input::{Input, Version};
 use super::ranges::Ranges;
 use crate::format::{Container, Decoder, Position, Step};
 
-const MAX_BATCH_BYTES: usize = 4 << 20;
+/// Each step of a chain may copy the batch in hand, and no budget counts those copies.
+const MAX_BATCH_BYTES: usize = 1 << 20;
 /// Assumed until some lines have been read.
 const GUESSED_LINE_BYTES: u64 = 16;
 
 pub(super) trait Content: Send {
     /// The next rows, of which there may be none, or `None` at the end. After `Pending`, the task's waker will fire.
     fn next(&mut self) -> Poll<Result<Option<Batch>>>;
+
+    /// As for a [`SplitReader`](weir_dataflow::SplitReader).
+    fn aim_for(&mut self, rows: usize);
 
     /// Just after the rows that were returned.
     fn position(&self) -> Position;
@@ -65,6 +69,10 @@ impl Content for Lines {
         Poll::Ready(self.decoder.flush().map(Some).map_err(|error| error.at(&self.path)))
     }
 
+    fn aim_for(&mut self, rows: usize) {
+        self.batch_rows = rows;
+    }
+
     fn position(&self) -> Position {
         self.decoder.position()
     }
@@ -101,6 +109,10 @@ impl Content for Parts {
                 Step::End => return Poll::Ready(Ok(None)),
             }
         }
+    }
+
+    fn aim_for(&mut self, rows: usize) {
+        self.container.aim_for(rows);
     }
 
     fn position(&self) -> Position {

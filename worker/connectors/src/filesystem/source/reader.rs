@@ -141,6 +141,10 @@ impl SplitReader for FileReader {
         Ok(Read::Rows(self.with_constants(batch)?))
     }
 
+    fn aim_for(&mut self, rows: usize) {
+        self.content.aim_for(rows);
+    }
+
     fn position(&self) -> Bytes {
         let format::Position { bytes, lines } = self.content.position();
         // Until a row has left, any version of the file will do.

@@ -143,6 +143,10 @@ impl Container for FileReader {
         Ok(())
     }
 
+    fn aim_for(&mut self, rows: usize) {
+        self.batch_rows = rows;
+    }
+
     fn position(&self) -> Position {
         self.position
     }

@@ -37,6 +37,9 @@ pub(in crate::format) struct Reader {
     wanted: SchemaRef,
     filter: Option<RangeFilter>,
     batch_rows: usize,
+    /// Of a decoded batch, so many are returned at a time, and the `rest` waits.
+    most_rows: usize,
+    rest: Option<RecordBatch>,
     size: u64,
     phase: Phase,
     position: Position,
@@ -76,16 +79,8 @@ impl Reader {
         batch_rows: usize,
     ) -> Self {
         let (wanted, filter, phase) = (wanted.clone(), filter.cloned(), Phase::Unopened);
-        Self {
-            wanted,
-            filter,
-            batch_rows,
-            size,
-            phase,
-            position: from,
-            groups: VecDeque::new(),
-            total_rows: 0,
-        }
+        let (most_rows, rest, groups) = (batch_rows, None, VecDeque::new());
+        Self { wanted, filter, batch_rows, most_rows, rest, size, phase, position: from, groups, total_rows: 0 }
     }
 
     fn plan(&mut self, footer: ParquetMetaData) -> Result<ParquetPushDecoder> {
@@ -118,7 +113,9 @@ impl Reader {
     }
 
     fn rows(&mut self, stored: &RecordBatch) -> Result<Step> {
-        let count = stored.num_rows();
+        let count = stored.num_rows().min(self.most_rows);
+        self.rest = (count < stored.num_rows()).then(|| stored.slice(count, stored.num_rows() - count));
+        let stored = stored.slice(0, count);
         let columns = by_name(stored.schema_ref().fields(), stored.columns(), count, self.wanted.fields())?;
         let options = RecordBatchOptions::new().with_row_count(Some(count));
         // No batch spans two groups.
@@ -137,6 +134,9 @@ impl Reader {
     }
 
     fn advance(&mut self) -> Result<Step> {
+        if let Some(rest) = self.rest.take() {
+            return self.rows(&rest);
+        }
         let ranges = loop {
             self.phase = match &mut self.phase {
                 Phase::Unopened if self.size == 0 => return Ok(Step::End),
@@ -183,6 +183,10 @@ impl Container for Reader {
             Phase::Footer(footer) => footer.push_ranges(ranges, bytes).map_err(unreadable),
             Phase::Rows(rows) => rows.push_ranges(ranges, bytes).map_err(unreadable),
         }
+    }
+
+    fn aim_for(&mut self, rows: usize) {
+        self.most_rows = rows;
     }
 
     fn position(&self) -> Position {

@@ -110,6 +110,10 @@ impl SplitReader for PartitionReader {
         Ok(Read::Pending { until: Some(Instant::now() + Duration::from_secs(1)) })
     }
 
+    fn aim_for(&mut self, rows: usize) {
+        self.batch_rows = rows;
+    }
+
     fn position(&self) -> Bytes {
         let next = match self.at.stop {
             Some(stop) if self.ended => self.at.next.max(Some(stop)).filter(|next| *next > 0),
