@@ -141,6 +141,7 @@ impl Coordinator {
         enumerators: BTreeMap<NodeIndex, Bytes>,
     ) {
         let (id, deadline) = (self.next_id, step.now + CHECKPOINT_TIMEOUT);
+        tracing::debug!(checkpoint = id, "triggered a checkpoint");
         self.next_id += 1;
         self.pending =
             Some(Pending { id, purpose, parallelism, deadline, enumerators, answers: BTreeMap::new() });
