@@ -79,6 +79,8 @@ impl Deployment {
             folder: Folder::open(&deploy.checkpoint_url).map_err(Error::invalid)?,
             backend: host.backend.clone(),
             budget: Budget(host.config.memory_bytes),
+            // A job that limits its caches borrows nothing.
+            caches: if graph.cache_bytes.is_some() { Default::default() } else { host.caches.clone() },
             runtime: Handle::current(),
             cancel: CancellationToken::new(),
             aborted: watch::Sender::new(None),

@@ -38,6 +38,7 @@ const TRIES_PER_WARNING: u32 = 120;
 struct Host {
     config: Config,
     backend: Backend,
+    caches: weir_dataflow::CachePool,
     network: Network,
 }
 
@@ -53,8 +54,9 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<()> {
         Error::invalid(format!("cannot use '{address}' as the JobManager's host:port: {error}"))
     })?;
     let network = Network::bind(config.data_address, config.tls.as_ref()).await?;
-    let backend = Backend::open(&config.state_dir, Budget(config.memory_bytes).backend())?;
-    let host = Host { config, backend, network };
+    let budget = Budget(config.memory_bytes);
+    let backend = Backend::open(&config.state_dir, budget.backend())?;
+    let host = Host { config, backend, caches: weir_dataflow::CachePool::new(budget.caches() as usize), network };
     let mut tries = 0;
     while let Some(Detached { reason, was_attached }) = session::attend(&host, &endpoint, &shutdown).await? {
         if host.config.leave.is_cancelled() {

@@ -130,6 +130,7 @@ impl<'a> Builder<'a> {
             max_parallelism,
             store: store.clone().map(|store| store as Arc<dyn KeyedStore>),
             cache_bytes: shared.graph.cache_bytes.map_or(share, |most| most.min(share)),
+            pool: shared.caches.clone(),
             watermark,
             clock: Clock::default(),
         })?;
