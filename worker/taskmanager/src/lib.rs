@@ -56,7 +56,8 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<()> {
     let network = Network::bind(config.data_address, config.tls.as_ref()).await?;
     let budget = Budget(config.memory_bytes);
     let backend = Backend::open(&config.state_dir, budget.backend())?;
-    let host = Host { config, backend, caches: weir_dataflow::CachePool::new(budget.caches() as usize), network };
+    let host =
+        Host { config, backend, caches: weir_dataflow::CachePool::new(budget.caches() as usize), network };
     let mut tries = 0;
     while let Some(Detached { reason, was_attached }) = session::attend(&host, &endpoint, &shutdown).await? {
         if host.config.leave.is_cancelled() {

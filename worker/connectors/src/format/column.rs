@@ -267,10 +267,16 @@ fn narrow<Wide, Narrow: ArrowNativeType>(values: &mut Vec<Wide>, cast: impl Fn(W
 
 fn bits(values: &[bool]) -> BooleanBuffer {
     // The product gathers the lowest bit of each of eight bytes in its top byte.
-    let pack = |eight: [bool; 8]| (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    let pack = |eight: [bool; 8]| {
+        (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    };
     let (whole, rest) = values.as_chunks();
     let last = std::array::from_fn(|at| rest.get(at) == Some(&true));
-    BooleanBuffer::new(Buffer::from_vec(whole.iter().copied().chain([last]).map(pack).collect()), 0, values.len())
+    BooleanBuffer::new(
+        Buffer::from_vec(whole.iter().copied().chain([last]).map(pack).collect()),
+        0,
+        values.len(),
+    )
 }
 
 fn offsets(ends: &mut Vec<usize>) -> Result<OffsetBuffer<i32>> {

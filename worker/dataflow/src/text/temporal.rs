@@ -82,7 +82,10 @@ fn usual_time(text: &[u8]) -> Option<(u32, u32)> {
     let [a, b, b':', c, d, b':', e, f, b'.', g, h, i] = *text else { return None };
     let digits = [a, b, c, d, e, f, g, h, i].map(|digit| u32::from(digit.wrapping_sub(b'0')));
     let [hour, minute, second] = [0, 2, 4].map(|at| digits[at] * 10 + digits[at + 1]);
-    let is_valid = digits.iter().fold(true, |valid, &digit| valid & (digit < 10)) & (hour < 24) & (minute < 60) & (second < 60);
+    let is_valid = digits.iter().fold(true, |valid, &digit| valid & (digit < 10))
+        & (hour < 24)
+        & (minute < 60)
+        & (second < 60);
     let millis = digits[6] * 100 + digits[7] * 10 + digits[8];
     is_valid.then(|| (hour * 3600 + minute * 60 + second, millis * 1_000_000))
 }

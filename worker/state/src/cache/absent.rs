@@ -11,7 +11,10 @@ pub(super) enum Absent {
     /// Every stored value has an entry.
     Nothing,
     /// A Bloom filter of those that were evicted, with each key's bits in one word.
-    Evicted { words: Vec<u64>, keys: usize },
+    Evicted {
+        words: Vec<u64>,
+        keys: usize,
+    },
     Unknown,
 }
 

@@ -45,7 +45,12 @@ pub(super) fn spread(hash: u32) -> u64 {
 
 impl<V> Entries<V> {
     pub fn new() -> Self {
-        Self { hasher: RandomState::default(), index: HashTable::new(), chunks: Vec::new(), dirty: Vec::new() }
+        Self {
+            hasher: RandomState::default(),
+            index: HashTable::new(),
+            chunks: Vec::new(),
+            dirty: Vec::new(),
+        }
     }
 
     pub fn len(&self) -> u32 {

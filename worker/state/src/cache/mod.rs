@@ -121,7 +121,8 @@ impl<V: Value> Cache<V> {
                 gone.extend((!self.entries[slot].stored).then_some(slot));
             }
         }
-        let dirty = Vec::from_iter((0..).zip(&self.entries.dirty).filter(|(_, dirty)| **dirty).map(|(slot, _)| slot));
+        let dirty =
+            Vec::from_iter((0..).zip(&self.entries.dirty).filter(|(_, dirty)| **dirty).map(|(slot, _)| slot));
         self.write(&dirty)?;
         gone.extend(dirty.into_iter().filter(|&slot| self.entries[slot].value.is_empty()));
         self.remove(gone);
@@ -228,7 +229,9 @@ impl<V: Value> Cache<V> {
                 }
             }
             // The start of a key mostly decides, and spares the sort a visit to its entry.
-            order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| self.entries[a.1].key.cmp(&self.entries[b.1].key)));
+            order.sort_unstable_by(|a, b| {
+                a.0.cmp(&b.0).then_with(|| self.entries[a.1].key.cmp(&self.entries[b.1].key))
+            });
             let entries = order.iter().map(|&(_, slot)| &self.entries[slot]);
             self.table.write(entries.map(|entry| (&entry.key[..], &entry.value, entry.written)))?;
         }

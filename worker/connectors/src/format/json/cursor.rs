@@ -86,7 +86,11 @@ impl<'a, 'b> Cursor<'a, 'b> {
 
     /// Like [`key`](Self::key), but a key that is spelled as it was when `guess` was last used is not read again.
     #[inline(always)]
-    pub fn guessed_key(&mut self, guess: &mut Guess, find: impl FnOnce(&[u8]) -> Option<usize>) -> Result<Option<usize>> {
+    pub fn guessed_key(
+        &mut self,
+        guess: &mut Guess,
+        find: impl FnOnce(&[u8]) -> Option<usize>,
+    ) -> Result<Option<usize>> {
         let start = self.at;
         if let Some((length, column)) = guess.recognise(&self.text[start..]) {
             self.at += length;
@@ -257,7 +261,10 @@ fn first_special(text: &[u8], from: usize) -> Option<usize> {
         }
     }
     let Some(last) = text.last_chunk() else {
-        return text[at..].iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ' | 0x80..)).map(|it| at + it);
+        return text[at..]
+            .iter()
+            .position(|byte| matches!(byte, b'"' | b'\\' | ..b' ' | 0x80..))
+            .map(|it| at + it);
     };
     let marks = marks(last) >> (at + 16 - text.len());
     (marks != 0).then(|| at + marks.trailing_zeros() as usize)

@@ -20,7 +20,8 @@ impl Guess {
     #[inline(always)]
     pub(super) fn recognise(&self, text: &[u8]) -> Option<(usize, Option<usize>)> {
         let agrees = |half: usize| {
-            let (bytes, (known, mask)) = (text.get(16 * half..).and_then(<[u8]>::first_chunk), self.spelling[half]);
+            let (bytes, (known, mask)) =
+                (text.get(16 * half..).and_then(<[u8]>::first_chunk), self.spelling[half]);
             bytes.is_some_and(|bytes| u128::from_le_bytes(*bytes) & mask == known)
         };
         (agrees(0) && (self.length <= 16 || agrees(1))).then_some((self.length, self.column))
@@ -32,7 +33,11 @@ impl Guess {
         if length <= LONGEST {
             bytes.as_flattened_mut()[..length].copy_from_slice(key);
             let mask = |half: usize| !u128::MAX.unbounded_shl(8 * length.saturating_sub(16 * half) as u32);
-            *self = Self { spelling: [0, 1].map(|half| (u128::from_le_bytes(bytes[half]), mask(half))), length, column };
+            *self = Self {
+                spelling: [0, 1].map(|half| (u128::from_le_bytes(bytes[half]), mask(half))),
+                length,
+                column,
+            };
         }
     }
 }

@@ -80,7 +80,18 @@ impl Reader {
     ) -> Self {
         let (wanted, filter, phase) = (wanted.clone(), filter.cloned(), Phase::Unopened);
         let (most_rows, rest, groups) = (batch_rows, None, VecDeque::new());
-        Self { wanted, filter, batch_rows, most_rows, rest, size, phase, position: from, groups, total_rows: 0 }
+        Self {
+            wanted,
+            filter,
+            batch_rows,
+            most_rows,
+            rest,
+            size,
+            phase,
+            position: from,
+            groups,
+            total_rows: 0,
+        }
     }
 
     fn plan(&mut self, footer: ParquetMetaData) -> Result<ParquetPushDecoder> {

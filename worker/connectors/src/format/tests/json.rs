@@ -151,7 +151,8 @@ fn syntax_and_values_agree_with_serde_json() {
 
 #[test]
 fn keys_may_change_their_order_and_spelling_from_record_to_record() {
-    let keys = ["id", "i\\u0064", "ie", "id2", "name", "names", "a key of some length", "a key of some lengtH"];
+    let keys =
+        ["id", "i\\u0064", "ie", "id2", "name", "names", "a key of some length", "a key of some lengtH"];
     let mut rng = StdRng::seed_from_u64(4);
     let (mut input, mut expected) = (String::new(), String::new());
     for _ in 0..3000 {
