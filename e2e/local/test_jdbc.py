@@ -231,6 +231,17 @@ def test_a_lookup_finds_all_the_rows_of_each_key(weir, db):
     assert output(weir) == {(n, v): 1 for n, values in found.items() for v in values or [None]}
 
 
+def test_keys_that_are_equal_only_in_the_database_make_one_row(weir, db):
+    db.sql("CREATE TABLE t (k uuid PRIMARY KEY, v int)")
+    key = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+    deliver(weir, "a", [{"k": key, "v": 1}, {"k": key.upper(), "v": 2}])
+    script = f"""CREATE TABLE t (k STRING PRIMARY KEY NOT ENFORCED, v INT) {jdbc(db, "t")};
+        CREATE TABLE given (k STRING PRIMARY KEY NOT ENFORCED, v INT) {files("in")};
+        INSERT INTO t SELECT * FROM given;"""
+    run(weir, script)
+    assert "+I[2]" in run(weir, f"CREATE TABLE t (v INT) {jdbc(db, 't')}; {PRINT} SELECT v FROM t;")
+
+
 PARTIAL = {"lookup.cache": "PARTIAL", "lookup.partial-cache.max-rows": 10}
 
 
@@ -267,6 +278,7 @@ def test_a_cache_answers_for_the_database(weir, db, options, later):
         ("127.0.0.1", "ssl=true&sslrootcert=@/ca.pem", "+I[true, weir, weir]"),
         ("127.0.0.1", "ssl=true", "certificate verify failed"),
         ("127.0.0.1", "sslmode=verify-ca&sslrootcert=@/client.pem", "certificate verify failed"),
+        ("127.0.0.1", "sslmode=require&sslrootcert=@/client.pem", "certificate verify failed"),
         ("127.0.0.1", "sslmode=verify-ca&sslrootcert=@/absent.pem", "'sslrootcert'"),
         ("localhost", "sslmode=verify-ca&sslrootcert=@/ca.pem", "+I[true, weir, weir]"),
         ("localhost", "sslmode=verify-full&sslrootcert=@/ca.pem", "hostname mismatch"),
@@ -297,6 +309,9 @@ WRITE, READ = "INSERT INTO t VALUES (1, 'four')", f"{PRINT} SELECT * FROM t"
         ("k INT, v STRING", {"url": "{url}?password=hunter2"}, READ, "password authentication failed"),
         ("k INT, v STRING", {"url": "{url}?password=a&hunter2"}, READ, "%26"),
         ("k INT, v STRING", {"url": "jdbc:postgresql://weir:hunter2@127.0.0.1/x"}, READ, "not before the host"),
+        ("k INT, v STRING", {"url": "{url}?password=a&hunter2=b"}, READ, "%26"),
+        ("k INT, v STRING", {"url": "{url};password=hunter2"}, READ, "must follow"),
+        ("k INT, v STRING", {"lookup.partial-cache.max-rows": 5}, READ, "'PARTIAL'"),
         ("k INT, v STRING", {"url": "jdbc:mysql://127.0.0.1/x"}, READ, "'mysql' is not supported"),
         ("k INT, v STRING", {"url": "{url}?gssEncMode=require"}, READ, "'gssEncMode' is not supported"),
         ("k INT, v STRING", {"table-name": "(SELECT 1) x"}, READ, "no such table"),

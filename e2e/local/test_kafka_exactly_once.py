@@ -185,6 +185,22 @@ def test_restoring_the_same_checkpoint_again_adds_nothing(weir, kafka, unsent):
     assert numbers_in(kafka, unsent) == list(range(10))
 
 
+def test_a_savepoint_holds_the_output_that_was_not_sent(weir, kafka, unsent):
+    weir.succeeds("savepoint", "take", "checkpoints", "--name", "s")
+    (weir.folder / "checkpoints/savepoints/s").rename(weir.folder / "saved")
+    shutil.rmtree(weir.folder / "checkpoints")
+    run(weir, counting(kafka, unsent, 10), "--restore", "saved")
+    assert numbers_in(kafka, unsent) == list(range(10))
+
+
+def test_a_restore_leaves_the_origins_output_alone(weir, kafka, unsent):
+    before = sorted((weir.folder / "checkpoints/output").iterdir())
+    run(weir, counting(kafka, unsent, 10).replace("'checkpoints'", "'elsewhere'"), "--restore", "checkpoints")
+    assert sorted((weir.folder / "checkpoints/output").iterdir()) == before
+    run(weir, counting(kafka, unsent, 10))
+    assert numbers_in(kafka, unsent) == list(range(10))
+
+
 def test_a_marker_that_expired_while_nothing_was_in_doubt_is_not_missed(weir, kafka, topic):
     read, written = topic(), topic()
     sink = ddl(kafka, "u", "n INT", written, EXACTLY_ONCE, {"sink.transactional-id-prefix": written})

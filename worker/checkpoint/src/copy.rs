@@ -6,12 +6,15 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use object_store::ObjectStoreExt;
 use object_store::buffered::BufWriter;
 use tokio::io::AsyncWriteExt;
 use weir_proto::manifest::{Checkpoint, StateFile};
 
 use crate::{Error, Folder, Result};
 
+/// Where a job's sinks keep output until its commit.
+pub(crate) const OUTPUT: &str = "output";
 const CONCURRENT_FILES: usize = 4;
 /// Of one request. The copier may be a JobManager, which has little memory.
 const PIECE_BYTES: usize = 8 << 20;
@@ -53,6 +56,31 @@ impl Folder {
             return Err(error);
         }
         writer.shutdown().await.map_err(unwritable)
+    }
+
+    /// Copies what sinks keep in `directory` until its commit. Nothing that `to` had before is replaced.
+    ///
+    /// A sink notes that it has sent an object before it deletes it. So the second round brings that note for
+    /// whatever the first one missed.
+    pub(crate) async fn copy_output(&self, directory: &str, to: &Folder, to_directory: &str) -> Result<()> {
+        let kept: HashSet<String> = to.names(to_directory).await?.into_iter().collect();
+        let mut copied = BTreeMap::new();
+        for _ in 0..2 {
+            let listing = self.store().list_with_delimiter(Some(&directory.into())).await;
+            for object in listing.map_err(|cause| self.failure("list", directory, &cause))?.objects {
+                let name = object.location.filename().unwrap_or_default();
+                if kept.contains(name) || copied.get(name) == Some(&object) {
+                    continue;
+                }
+                if let Some(bytes) = self.read_object(&object.location).await? {
+                    let path = format!("{to_directory}/{name}");
+                    let stored = to.store().put(&path.as_str().into(), bytes.into()).await;
+                    stored.map_err(|cause| to.failure("write", &path, &cause))?;
+                }
+                copied.insert(name.to_owned(), object);
+            }
+        }
+        Ok(())
     }
 
     /// Whether `error`, from a copy of this folder's checkpoint `id`, means only that clean-up came first.

@@ -14,6 +14,8 @@ use weir_proto::manifest::Savepoint;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::cleanup::{IMPORTED, STATE};
+use crate::copy::OUTPUT;
+use crate::savepoint::SAVED_OUTPUT;
 use crate::{Error, Folder, Head, Result};
 
 /// A savepoint's origin may be gone, or out of reach, and the restore does without it.
@@ -102,6 +104,10 @@ impl Folder {
                 }
                 Err(error) => return Err(error),
             };
+            if !savepoint.uncommitted.is_empty() && origin.url() != self.url() {
+                let directory = if origin.read_savepoint().await?.is_some() { SAVED_OUTPUT } else { OUTPUT };
+                origin.copy_output(directory, self, OUTPUT).await?;
+            }
             savepoint = self.write_manifest(&restoring.note(), savepoint).await?;
         }
         Ok(Start::Stored(Box::new(RestorePoint { savepoint, origin_owes_output, files_in: None })))

@@ -17,6 +17,7 @@ use crate::{Error, Folder, Result, state_files};
 
 pub(crate) const MANIFEST: &str = "savepoint";
 pub(crate) const FILES: &str = "files";
+pub(crate) const SAVED_OUTPUT: &str = "files/output";
 const SAVEPOINTS: &str = "savepoints";
 const LONGEST_NAME: usize = 253;
 const CONCURRENT_READS: usize = 8;
@@ -97,9 +98,11 @@ impl Folder {
         let had_manifest = self.names("").await?.iter().any(|name| name == MANIFEST);
         let had_files = self.names(FILES).await?.iter().any(|name| is_copy(name));
         self.delete_where("", |name| name == MANIFEST).await?;
+        self.delete_where(SAVED_OUTPUT, |_| had_manifest || had_files).await?;
         self.delete_where(FILES, is_copy).await?;
         if let Some(root) = self.local_path().filter(|_| had_manifest || had_files) {
             // These fail for a folder that holds anything else, which is to stay.
+            _ = tokio::fs::remove_dir(root.join(SAVED_OUTPUT)).await;
             _ = tokio::fs::remove_dir(root.join(FILES)).await;
             _ = tokio::fs::remove_dir(root).await;
         }

@@ -9,8 +9,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use tokio::time::{Instant, sleep};
 use weir_proto::manifest::{Checkpoint, Savepoint};
 
+use crate::copy::OUTPUT;
 use crate::log::LOG;
-use crate::savepoint::{FILES, MANIFEST};
+use crate::savepoint::{FILES, MANIFEST, SAVED_OUTPUT};
 use crate::{Error, Folder, Head, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -45,6 +46,9 @@ impl Folder {
             None => {
                 let mut savepoint = self.copy_a_checkpoint(to, take).await?;
                 self.await_commit(&mut savepoint, take.commit_patience).await?;
+                if !savepoint.uncommitted.is_empty() {
+                    self.copy_output(OUTPUT, to, SAVED_OUTPUT).await?;
+                }
                 // No earlier than asked for, so that a repeat finds it fit whatever the two clocks say.
                 savepoint.taken_unix_ms = now_unix_ms().max(take.after_unix_ms.unwrap_or_default());
                 to.write_manifest(MANIFEST, savepoint).await?

@@ -25,7 +25,7 @@ pub struct Args {
     /// Run the tasks in this many child processes, connected over TCP [default: in this process]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=MOST_TASK_MANAGERS))]
     task_managers: Option<u32>,
-    /// The memory of each TaskManager, such as 512MiB [default: a share of the container's limit, or of 2GiB]
+    /// The memory of each TaskManager, such as 512MiB [default: a share of the container's limit, or of a quarter of the machine's memory]
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     memory: Option<u64>,
     /// Drop the stored state that this job has no place for, instead of refusing to run

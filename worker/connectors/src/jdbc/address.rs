@@ -60,6 +60,9 @@ impl Address {
         if hosts.contains('@') {
             return Err("give the user in the options 'username' and 'password', not before the host".into());
         }
+        if database.contains([';', '&', '=']) {
+            return Err(format!("parameters must follow a '?'; {FORM}"));
+        }
         let mut address = Self {
             hosts: hosts.split(',').map(host_and_port).collect::<Option<_>>().ok_or(FORM)?,
             config: Config::new(),
@@ -80,6 +83,10 @@ impl Address {
         // `sslmode` overrules `ssl`, wherever it stands.
         parameters.sort_by_key(|(name, _)| name != "ssl");
         parameters.into_iter().try_for_each(|(name, value)| address.set(&name, value.into_owned()))?;
+        // As in libpq, whoever names authorities wants them asked.
+        if address.tls.roots.is_some() && address.tls.verify == Verify::Nothing {
+            address.tls.verify = Verify::Issuer;
+        }
         Ok(address)
     }
 
@@ -127,6 +134,9 @@ impl Address {
             _ if TUNING.contains(&name) => {}
             // This may be the rest of a password.
             _ if value.is_empty() => return Err("a parameter has no value; write & in a value as %26".into()),
+            _ if self.config.get_password().is_some() || !self.tls.password.is_empty() => {
+                return Err("a parameter after the password is not supported; remove it, or write & in a password as %26".into());
+            }
             _ => return Err(format!("its parameter '{name}' is not supported; remove it")),
         }
         Ok(())

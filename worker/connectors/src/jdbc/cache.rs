@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use weir_dataflow::{Options, Result, units};
+use weir_dataflow::{Error, Options, Result, units};
 
 /// What a key and a row take beside their bytes, with the allocator's share.
 const KEY_BYTES: usize = 256;
@@ -17,7 +17,7 @@ const ROW_BYTES: usize = 40;
 /// The rows of one key, as JSON.
 pub(super) type Answer = Arc<[String]>;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Caching {
     max_rows: u64,
     max_bytes: u64,
@@ -27,12 +27,20 @@ pub(super) struct Caching {
 }
 
 impl Caching {
+    const DEFAULT: Self = Self {
+        max_rows: u64::MAX,
+        max_bytes: 64 << 20,
+        after_write: Duration::MAX,
+        after_access: Duration::MAX,
+        keeps_missing: true,
+    };
+
     pub fn from_options(options: &mut Options) -> Result<Option<Self>> {
         let is_partial = options.take_choice("lookup.cache", &[("NONE", false), ("PARTIAL", true)])?;
         let partial = options.within("lookup.partial-cache.", |options| -> Result<Self> {
             Ok(Self {
                 max_rows: options.take_number("max-rows")?.unwrap_or(u64::MAX),
-                max_bytes: options.take_with("max-size", units::size)?.unwrap_or(64 << 20),
+                max_bytes: options.take_with("max-size", units::size)?.unwrap_or(Self::DEFAULT.max_bytes),
                 after_write: options.take_duration("expire-after-write")?.unwrap_or(Duration::MAX),
                 after_access: options.take_duration("expire-after-access")?.unwrap_or(Duration::MAX),
                 keeps_missing: options.take_bool("cache-missing-key")?.unwrap_or(true),
@@ -44,6 +52,11 @@ impl Caching {
             keeps_missing: options.take_bool("lookup.cache.caching-missing-key")?.unwrap_or(true),
             ..partial
         };
+        if is_partial != Some(true) && partial != Self::DEFAULT {
+            return Err(Error::invalid(
+                "the options 'lookup.partial-cache.*' need 'lookup.cache' = 'PARTIAL'; set that, or remove them",
+            ));
+        }
         Ok(if is_partial == Some(true) { Some(partial) } else { (older.max_rows > 0).then_some(older) })
     }
 }

@@ -130,20 +130,16 @@ impl Database {
                 config.target_session_attrs(TargetSessionAttrs::ReadWrite);
             }
             let tls = address.tls.connector()?;
-            match timeout(address.timeout, config.connect(tls)).await {
-                Ok(Ok((client, connection))) => {
-                    let _socket = Socket(tokio::spawn(connection));
-                    client
-                        .query_typed(SET_UP, &[(&address.search_path, Type::TEXT)])
-                        .await
-                        .map_err(explain)?;
-                    return Ok(Session {
-                        table: Relation::find(&client, &self.table).await?,
-                        client,
-                        _socket,
-                    });
-                }
-                Ok(Err(error)) => failure = explain(error),
+            // A pooler may let a client log in, and then keep its first statement waiting.
+            let opening = async {
+                let (client, connection) = config.connect(tls).await.map_err(explain)?;
+                let _socket = Socket(tokio::spawn(connection));
+                client.query_typed(SET_UP, &[(&address.search_path, Type::TEXT)]).await.map_err(explain)?;
+                Ok(Session { table: Relation::find(&client, &self.table).await?, client, _socket })
+            };
+            match timeout(address.timeout, opening).await {
+                Ok(Ok(session)) => return Ok(session),
+                Ok(Err(error)) => failure = error,
                 Err(_) => {
                     let waited = address.timeout;
                     failure = Error::transient(format!("cannot connect within {waited:?}; {CHECK_SERVER}"));

@@ -11,7 +11,7 @@ use weir_dataflow::{Batch, CheckpointId, KeyUse, Prepared, Result, Sink, SinkWri
 
 use super::catalog::Relation;
 use super::database::{Database, explain};
-use super::rows::{Page, Shape, listed};
+use super::rows::{Page, Pair, Shape, listed};
 use crate::upserts::Upserts;
 
 /// A task that is frozen or cut off must not keep its locks from the one that replaces it.
@@ -32,10 +32,7 @@ impl Target {
 
     fn delete(&self, table: &Relation) -> Result<String> {
         let same_key = listed(self.key_shape.pairs(table)?, " AND ", |pair| {
-            // The key was rounded to the column's type when it was stored.
-            let stored = pair.stored;
-            let kind = if stored.is_text { &stored.base_type } else { &stored.exact_type };
-            format!("t.{} = ({})::{kind}", stored.quoted, pair.written())
+            format!("t.{} = {}", pair.stored.quoted, as_stored(&pair))
         });
         Ok(format!("DELETE FROM {} AS t USING {} WHERE {same_key}", table.quoted, self.key_shape.sent_rows()))
     }
@@ -44,11 +41,15 @@ impl Target {
         let pairs = self.shape.pairs(table)?;
         let names = listed(&pairs, ", ", |pair| pair.stored.quoted.clone());
         let values = listed(&pairs, ", ", |pair| pair.written());
-        let insert =
-            format!("INSERT INTO {} ({names}) SELECT {values} FROM {}", table.quoted, self.shape.sent_rows());
+        let (insert, rows) =
+            (format!("INSERT INTO {} ({names}) SELECT", table.quoted), self.shape.sent_rows());
         if self.key.is_empty() {
-            return Ok(insert);
+            return Ok(format!("{insert} {values} FROM {rows}"));
         }
+        // Keys that differ here may be equal there, and one statement may write a row only once.
+        let same = listed(&self.key, ", ", |&column| as_stored(&pairs[column]));
+        let insert =
+            format!("{insert} DISTINCT ON ({same}) {values} FROM {rows} ORDER BY {same}, r.ordinality DESC");
         let key = listed(&self.key, ", ", |&column| pairs[column].stored.quoted.clone());
         let others = (0..pairs.len()).filter(|column| !self.key.contains(column));
         let set = listed(others, ", ", |column| format!("{0} = EXCLUDED.{0}", pairs[column].stored.quoted));
@@ -74,6 +75,12 @@ impl Target {
         self.database.release(session);
         Ok(())
     }
+}
+
+/// A key's value, rounded to the column's type.
+fn as_stored(pair: &Pair) -> String {
+    let kind = if pair.stored.is_text { &pair.stored.base_type } else { &pair.stored.exact_type };
+    format!("({})::{kind}", pair.written())
 }
 
 impl Sink for Target {

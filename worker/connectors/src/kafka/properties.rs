@@ -159,7 +159,12 @@ impl Properties {
         for (key, value) in common.iter().chain(defaults).copied().chain(own).chain(fixed.iter().copied()) {
             config.set(key, value);
         }
-        config.extend(pems.trusted.map(|pem| ("ssl.ca.pem".into(), pem)));
+        match pems.trusted {
+            Some(pem) => _ = config.set("ssl.ca.pem", pem),
+            // OpenSSL's own place for the system's authorities is not in weir's image.
+            None if config.get("ssl.ca.location").is_none() => _ = config.set("ssl.ca.location", "probe"),
+            None => {}
+        }
         if let Some((chain, key)) = pems.identity {
             config.set("ssl.certificate.pem", chain).set("ssl.key.pem", key);
         }

@@ -186,6 +186,10 @@ impl<V: Value> Cache<V> {
         if self.bytes + self.absent.bytes() <= allowed || self.bytes == 0 {
             return Ok(());
         }
+        // The filter was made when the cache could borrow much more.
+        if self.absent.bytes() > (allowed / 2).max(size_of::<u64>()) {
+            self.absent = Absent::Unknown;
+        }
         let target = (allowed - allowed / 8).saturating_sub(self.absent.bytes());
         while self.bytes > target {
             let victims = self.choose_victims(self.bytes - target);

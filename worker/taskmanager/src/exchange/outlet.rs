@@ -156,7 +156,9 @@ impl Lane {
         if fits || half >= batch.len() {
             return self.sender.send(Message::Rows { batch, cost: bytes + BATCH_OVERHEAD, watermark });
         }
-        self.send_rows(batch.slice(0, half), bytes / 2, self.sent)?;
+        // An input that wakes must hold the receiver's time back from its first piece on.
+        let so_far = Watermark { idle: self.sent.idle && watermark.idle, ..self.sent };
+        self.send_rows(batch.slice(0, half), bytes / 2, so_far)?;
         self.send_rows(batch.slice(half, batch.len() - half), bytes / 2, watermark)
     }
 }

@@ -66,6 +66,11 @@ impl Registry {
                 "a schema registry's 'credentials-source' must be 'USER_INFO' or 'URL', or for a bearer 'STATIC_TOKEN'",
             ));
         }
+        if user_info.as_ref().is_some_and(|it| !it.contains(':') && !it.contains("${")) {
+            return Err(Error::invalid(
+                "a schema registry's 'basic-auth.user-info' has no colon; write it as user:password",
+            ));
+        }
         Ok(Self {
             urls: urls.unwrap_or_default(),
             user_info,

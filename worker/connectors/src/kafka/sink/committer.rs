@@ -45,9 +45,7 @@ impl KafkaCommitter {
             run.sort_by_key(|output| (output.checkpoint, output.subtask));
         }
         for outputs in outputs.chunk_by(|a, b| a.id == b.id) {
-            let Output { id, job, folder, topic, .. } = &outputs[0];
-            let origin = Stash { folder: folder.clone(), ..self.context.stash.clone() };
-            let store = if *job == self.context.job_id { self.store.clone() } else { origin.open()? };
+            let (Output { id, topic, .. }, store) = (&outputs[0], self.store.clone());
             let pending = Vec::from_iter(outputs.iter().flat_map(|output| {
                 let pieces = output.pieces.iter().enumerate();
                 pieces.map(move |(number, piece)| Pending {

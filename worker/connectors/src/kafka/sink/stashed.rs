@@ -26,9 +26,6 @@ const MOST_UPLOADS: usize = 2;
 pub(super) struct Output {
     /// The transactional id, which also names the marker's group.
     pub id: String,
-    /// The job that made it, and that job's folder. Another one gets it only from a savepoint.
-    pub job: String,
-    pub folder: String,
     pub run: String,
     pub checkpoint: u64,
     pub subtask: u32,
@@ -63,8 +60,6 @@ impl Stashing {
         let prefix = settings.writing.id_prefix.as_deref().unwrap_or("weir");
         let output = Output {
             id: format!("{prefix}-{}-{}", context.job_id, context.operator),
-            job: context.job_id.clone(),
-            folder: context.stash.folder.clone(),
             // Enough to tell runs apart, and short enough for a marker to list many.
             run: context.run_id.chars().take(12).collect(),
             subtask: context.subtask,
@@ -94,7 +89,9 @@ impl Stashing {
             context.block_on(outcome(oldest))?;
         }
         let (Attempt { epoch, number }, store) = (context.attempt, self.store.clone());
-        let name = format!("{}-{epoch}-{number}-{}-{}", context.operator, context.subtask, self.counter);
+        // The run tells it from the pieces that a restore has brought.
+        let Output { run, subtask, .. } = &self.output;
+        let name = format!("{}-{epoch}-{number}-{run}-{subtask}-{}", context.operator, self.counter);
         self.counter += 1;
         self.output.pieces.push(Piece { name: name.clone(), checksum: xxh3_64(&bytes) });
         self.uploads.push_back(context.runtime.spawn(async move {

@@ -257,9 +257,8 @@ impl Commit<'_> {
             }
             None => {
                 return Err(Error::damaged(format!(
-                    "{lost}, and its records were not sent; put it back in {}, or set '{OPTION}' = 'drop' to go on \
-                     without them",
-                    output.folder
+                    "{lost}, and nothing shows that its records were sent; put it back in the checkpoint folder, or \
+                     set '{OPTION}' = 'drop' to go on without them"
                 )));
             }
             Some(_) => {}
