@@ -8,8 +8,8 @@ use weir_dataflow::{Error, Result};
 /// Where neither the user nor a container sets a limit, it is a quarter of the machine's memory, but at least this.
 const DEFAULT_LIMIT: u64 = 2 << 30;
 const LEAST_LIMIT: u64 = 64 << 20;
-/// Program code, threads and connections. Most of it is mapped files, which the kernel drops under a tight limit.
-const FIXED_OVERHEAD: u64 = 80 << 20;
+/// Program code, threads, connections, and what the allocator has freed but not yet given back.
+const FIXED_OVERHEAD: u64 = 160 << 20;
 /// Version 1 spells "no limit" as a number near the largest.
 const UNLIMITED: u64 = 1 << 60;
 
