@@ -2,6 +2,9 @@
 //!
 //! Invariant: an option that a connector or its format does not act on is refused by name.
 
+// Formats of messages, and other parts that only Kafka uses.
+#![cfg_attr(not(feature = "kafka"), allow(dead_code, unused_imports))]
+
 mod blackhole;
 mod datagen;
 mod feed;
@@ -10,6 +13,7 @@ mod fixed_splits;
 pub mod format;
 mod indexed;
 mod jdbc;
+#[cfg(feature = "kafka")]
 mod kafka;
 mod patience;
 mod print;
@@ -31,7 +35,9 @@ pub fn builtin() -> Vec<Arc<dyn Connector>> {
         Arc::new(datagen::Datagen),
         Arc::new(Filesystem::from_env()),
         Arc::new(jdbc::Jdbc),
+        #[cfg(feature = "kafka")]
         Arc::new(kafka::Kafka { upserts: false }),
+        #[cfg(feature = "kafka")]
         Arc::new(kafka::Kafka { upserts: true }),
         Arc::new(print::Print),
         Arc::new(socket::Socket),
