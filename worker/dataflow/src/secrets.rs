@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::{Error, Result};
+
 /// Shorter values would match by chance, and garble the message without protecting anything.
 const SHORTEST: usize = 4;
 
@@ -18,10 +20,71 @@ impl Secrets {
         }
     }
 
+    /// Fills each `${NAME}` in the value of the option `key`, and adds whatever in it is a secret. `${` that no
+    /// name and `}` follow is ordinary text.
+    pub fn fill(
+        &mut self,
+        key: &str,
+        value: &str,
+        mut variable: impl FnMut(&str) -> Option<String>,
+    ) -> Result<String> {
+        let mut pieces = value.split("${");
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let Some((name, rest)) = piece.split_once('}').filter(|(name, _)| is_name(name)) else {
+                filled.extend(["${", piece]);
+                continue;
+            };
+            let value = variable(name).ok_or_else(|| {
+                Error::invalid(format!("option '{key}' uses the variable {name}, which is not set"))
+            })?;
+            self.add(&value, &format!("${{{name}}}"));
+            filled.extend([&value, rest]);
+        }
+        if looks_secret(key) {
+            self.add(&filled, "******");
+        }
+        passwords_in_url(&filled).for_each(|password| self.add(password, "******"));
+        Ok(filled)
+    }
+
+    pub fn add_all(&mut self, others: &Self) {
+        others.0.iter().for_each(|(value, stand_in)| self.add(value, stand_in));
+    }
+
     /// Every message passes through here before it reaches a log, a status or a terminal.
     pub fn hide(&self, message: &str) -> String {
         self.0.iter().fold(message.to_owned(), |text, (value, stand_in)| text.replace(value, stand_in))
     }
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// `key.format` names no secret, while `ssl.key` and `access-key` do.
+fn looks_secret(key: &str) -> bool {
+    let key = key.to_lowercase();
+    let anywhere =
+        ["password", "passwd", "passphrase", "secret", "jaas", "credential", "user-info", "user.info"];
+    let at_the_end = ["key", "key.pem", "token", "pwd", "authorization"];
+    // These are datagen's, where the middle is a column's name.
+    !key.starts_with("fields.")
+        && (anywhere.iter().any(|word| key.contains(word))
+            || at_the_end.iter().any(|word| key.ends_with(word)))
+}
+
+/// The one before the host, and those in the query.
+fn passwords_in_url(value: &str) -> impl Iterator<Item = &str> {
+    let query = value.split_once("://").and_then(|(_, rest)| rest.split_once('?')).unwrap_or_default().1;
+    let named = query.split('&').filter_map(|pair| pair.split_once('='));
+    named.filter(|(name, _)| looks_secret(name)).map(|(_, secret)| secret).chain(password_before_host(value))
+}
+
+fn password_before_host(value: &str) -> Option<&str> {
+    let authority = value.split_once("://")?.1.split('/').next()?;
+    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
 impl fmt::Debug for Secrets {

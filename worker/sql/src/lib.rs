@@ -11,9 +11,11 @@ mod bind;
 mod error;
 mod explain;
 mod expr;
+mod functions;
 mod limits;
 mod lower;
 mod parse;
+mod planner;
 mod rel;
 mod settings;
 mod table;
@@ -22,12 +24,13 @@ mod variables;
 use std::sync::Arc;
 
 pub use error::SqlError;
+pub use functions::{Body, Functions, Kernel};
+pub use planner::{ColumnInfo, Planner, ScriptError};
 pub use settings::Settings;
-use weir_dataflow::{Connector, JobGraph, Secrets};
+use weir_dataflow::{Connector, JobGraph};
+pub use weir_operators::aggregate::{Fold, FoldStep};
 
-use crate::parse::ast::Statement;
 pub use crate::variables::StandIn;
-use crate::variables::Variables;
 
 /// What a script may refer to.
 pub struct Environment<'a> {
@@ -59,32 +62,6 @@ pub fn plan(script: &str, env: &Environment) -> Result<Plan, SqlError> {
 /// Like [`plan`], but `stand_in` fills the variables that are not set, and the values that use those go
 /// unchecked. Such a plan is for checking and comparing, never for running.
 pub fn plan_with(script: &str, env: &Environment, stand_in: Option<StandIn>) -> Result<Plan, SqlError> {
-    // Syntax trees are walked by recursion, and the caller's stack may be small.
-    stacker::grow(limits::STACK_BYTES, || {
-        let statements = parse::script(script)?;
-        let mut variables = Variables { lookup: env.variable, stand_in, secrets: Secrets::default() };
-        match plan_statements(statements, env, &mut variables) {
-            Ok(mut plan) => {
-                plan.graph.secrets = variables.secrets;
-                Ok(plan)
-            }
-            Err(error) => Err(SqlError { message: variables.secrets.hide(&error.message), ..error }),
-        }
-    })
-}
-
-fn plan_statements(
-    statements: Vec<Statement>,
-    env: &Environment,
-    variables: &mut Variables,
-) -> error::Result<Plan> {
-    let mut binder = bind::Binder::new(env.connectors);
-    for statement in statements {
-        let at = statement.at;
-        binder.statement(statement, variables).map_err(|error| error.within(at))?;
-    }
-    let (rels, configuration) = binder.finish()?;
-    let mut graph = JobGraph::new(lower::nodes(&rels, env.connectors, &configuration)?);
-    configuration.tune(&mut graph);
-    Ok(Plan { graph, notices: configuration.notices(), settings: configuration.settings })
+    let mut planner = Planner::new(env, Functions::default()).standing_in(stand_in);
+    planner.execute(script).and_then(|()| planner.finish()).map_err(|failure| failure.error)
 }

@@ -1,11 +1,13 @@
 //! The aggregate functions as a planner names them, with Flink's result types.
 
 use std::fmt;
+use std::sync::Arc;
 
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 use weir_dataflow::types::{array_of, multiset_of, sql_name};
 use weir_dataflow::{Error, Result};
 
+use super::UserAggregate;
 use crate::columns::{check_key_types, type_list};
 
 /// Unless it says otherwise, a function skips NULLs, and is NULL for no rows.
@@ -41,6 +43,8 @@ pub enum AggregateFunction {
     JsonArrayAgg,
     /// Takes a key, which must be neither NULL nor repeated, and its value as JSON text.
     JsonObjectAgg,
+    /// Sees NULLs.
+    User(Arc<UserAggregate>),
 }
 
 /// Where PERCENTILE looks, from 0 to 1. Each is the bits of an `f64`, so that calls can be hashed.
@@ -62,7 +66,7 @@ impl Fractions {
 }
 
 impl AggregateFunction {
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> &str {
         match self {
             Self::Count => "COUNT",
             Self::Sum => "SUM",
@@ -83,11 +87,12 @@ impl AggregateFunction {
             Self::Collect => "COLLECT",
             Self::JsonArrayAgg => "JSON_ARRAYAGG",
             Self::JsonObjectAgg => "JSON_OBJECTAGG",
+            Self::User(function) => &function.name,
         }
     }
 
     pub(super) fn skips_nulls(&self) -> bool {
-        !matches!(self, Self::SingleValue | Self::ArrayAgg | Self::JsonObjectAgg)
+        !matches!(self, Self::SingleValue | Self::ArrayAgg | Self::JsonObjectAgg | Self::User(_))
     }
 
     /// Refuses arguments that the function cannot take.
@@ -96,6 +101,7 @@ impl AggregateFunction {
         let kept = |value: &DataType| check_key_types(arguments).map(|()| value.clone());
         match (self, arguments) {
             (Self::Count, _) => Ok(Int64),
+            (Self::User(function), _) if function.parameters == arguments => Ok(function.result.clone()),
             (Self::Sum | Self::Sum0, [value]) => self.number(value, 0),
             (Self::Avg | Self::VarPop | Self::VarSamp | Self::StddevPop | Self::StddevSamp, [value]) => {
                 self.number(value, 6)

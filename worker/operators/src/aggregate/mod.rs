@@ -20,6 +20,7 @@ mod groups;
 mod list;
 mod spread;
 mod sum;
+mod user;
 
 use std::ops::Range;
 
@@ -37,6 +38,7 @@ pub use self::expand::Expand;
 pub use self::function::{AggregateFunction, Fractions};
 pub use self::group::GroupAggregate;
 pub(crate) use self::groups::Groups;
+pub use self::user::{Fold, FoldStep, UserAggregate};
 use crate::columns::{check_key_types, type_list, type_of};
 
 #[derive(Debug)]
@@ -77,6 +79,11 @@ impl Aggregation {
             if call.distinct {
                 check_key_types(&argument_types)?;
             }
+            if let AggregateFunction::User(function) = &call.function
+                && input_retracts
+            {
+                function.check_retracts()?;
+            }
             let first_table = layout.tables;
             let aggregator = aggregator(&call.function, &argument_types, &result_type, &mut layout);
             let tables = first_table..layout.tables;
@@ -103,6 +110,14 @@ impl Aggregation {
     /// Whether some call is not [plain](AggregateCall::is_plain). Only [`Groups`] can then apply rows.
     pub fn has_tables(&self) -> bool {
         self.table_count() > 1
+    }
+
+    /// Refuses a function that cannot [merge](Self::merge). `needed` says why it would have to.
+    pub fn check_merges(&self, needed: &str) -> Result<()> {
+        self.calls.iter().try_for_each(|call| match &call.call.function {
+            AggregateFunction::User(function) => function.check_merges(needed),
+            _ => Ok(()),
+        })
     }
 
     /// The number of table ids that [`Groups`] takes.
@@ -211,6 +226,7 @@ fn aggregator(
             Box::new(list::List::new(function, &arguments[0], layout))
         }
         F::Percentile(_) | F::Collect | F::JsonObjectAgg => Box::new(bag::Bag::new(function, result, layout)),
+        F::User(function) => Box::new(user::User::new(function, layout)),
     }
 }
 

@@ -53,6 +53,7 @@ impl RevisedOver {
         if aggregation.has_tables() {
             return Err(Error::invalid(format!("OVER{WHEN} cannot have DISTINCT; use GROUP BY")));
         }
+        aggregation.check_merges(&format!("OVER{WHEN} puts its frames together from parts"))?;
         Ok(Self { plan, aggregation: Arc::new(aggregation) })
     }
 

@@ -31,6 +31,9 @@ impl Calls {
             (0..calls.len()).partition(|&i| merges(&calls[i]));
         let merged =
             Aggregation::for_groups(input, retracts, positions.iter().map(|&i| calls[i].clone()).collect())?;
+        if !matches!(shape, Shape::Fixed(window) if window.size == window.slice) {
+            merged.check_merges("a HOP, CUMULATE or SESSION window is put together from parts")?;
+        }
         let mut replayed = Vec::new();
         while let Some(first) = others.first().map(|&i| &calls[i]) {
             let is_alike = |i: &mut usize| {

@@ -54,7 +54,7 @@ impl Binder {
                 filter: params.filter.as_deref(),
                 nulls: params.null_treatment,
             };
-            if operator_function(parts.name).is_some() {
+            if self.operator_function(parts.name).is_some() {
                 results.push(rel::column(sets.width() + calls.len()));
                 calls.push(self.call(parts, schema, at)?);
             } else {
@@ -70,9 +70,13 @@ impl Binder {
         self.rels.calc(rows, None, named, at)
     }
 
+    fn operator_function(&self, name: &str) -> Option<F> {
+        operator_function(name).or_else(|| self.functions.aggregate(name).cloned().map(F::User))
+    }
+
     pub(super) fn call(&self, parts: Parts, schema: &DFSchema, at: Location) -> Result<Call> {
         let name = parts.name.to_uppercase();
-        let Some(mut function) = operator_function(parts.name) else {
+        let Some(mut function) = self.operator_function(parts.name) else {
             return Err(SqlError::new(at, format!("{name} needs GROUP BY, and takes no OVER")));
         };
         let mut arguments = parts.arguments.to_vec();
@@ -89,6 +93,11 @@ impl Binder {
                     let rule = "must be a literal between 0.0 and 1.0, or an ARRAY of them";
                     SqlError::new(at, format!("the percentage of PERCENTILE {rule}"))
                 })?;
+            }
+            (F::User(function), _) => {
+                let cast = |(argument, to)| self.configuration.session.cast(argument, to, schema);
+                arguments =
+                    arguments.into_iter().zip(&function.parameters).map(cast).collect::<Result<_, _>>()?;
             }
             _ => {}
         }

@@ -9,18 +9,18 @@ use sqlparser::ast::{Expr, Ident, Query, SelectItem, SetExpr, VisitMut, VisitorM
 
 use super::check;
 use crate::error::{Result, SqlError};
-use crate::expr;
+use crate::functions::Functions;
 use crate::limits::MAX_TERMS;
 
 /// Expands the QUALIFY of each SELECT that `body` combines.
-pub fn expand_qualify(body: &mut SetExpr) -> Result<()> {
+pub fn expand_qualify(body: &mut SetExpr, functions: &Functions) -> Result<()> {
     let mut bodies = vec![body];
     while let Some(body) = bodies.pop() {
         match body {
             SetExpr::SetOperation { left, right, .. } => bodies.extend([&mut **left, &mut **right]),
             SetExpr::Select(select) => {
                 if let Some(condition) = &mut select.qualify {
-                    expand([condition], &select.projection)?;
+                    expand([condition], &select.projection, functions)?;
                 }
             }
             _ => {}
@@ -29,9 +29,13 @@ pub fn expand_qualify(body: &mut SetExpr) -> Result<()> {
     Ok(())
 }
 
-pub fn expand<'a>(exprs: impl IntoIterator<Item = &'a mut Expr>, items: &[SelectItem]) -> Result<()> {
+pub fn expand<'a>(
+    exprs: impl IntoIterator<Item = &'a mut Expr>,
+    items: &[SelectItem],
+    functions: &Functions,
+) -> Result<()> {
     items.iter().try_for_each(check::expressions)?;
-    let mut expander = Expander { items, scopes: 0, terms: 0 };
+    let mut expander = Expander { items, functions, scopes: 0, terms: 0 };
     for expr in exprs {
         check::expressions(expr)?;
         if let ControlFlow::Break(error) = expr.visit(&mut expander) {
@@ -55,15 +59,16 @@ pub fn named<'a>(items: &'a [SelectItem], name: &Ident) -> Option<&'a Expr> {
 
 struct Expander<'a> {
     items: &'a [SelectItem],
+    functions: &'a Functions,
     /// The aggregates and subqueries around the expression being visited.
     scopes: usize,
     /// Copied so far.
     terms: usize,
 }
 
-fn is_aggregate(expr: &Expr) -> bool {
+fn is_aggregate(expr: &Expr, functions: &Functions) -> bool {
     matches!(expr, Expr::Function(call)
-        if call.over.is_none() && expr::aggregate_function(&call.name.to_string().to_lowercase()).is_some())
+        if call.over.is_none() && functions.is_aggregate(&call.name))
 }
 
 impl VisitorMut for Expander<'_> {
@@ -80,13 +85,13 @@ impl VisitorMut for Expander<'_> {
     }
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<SqlError> {
-        self.scopes += usize::from(is_aggregate(expr));
+        self.scopes += usize::from(is_aggregate(expr, self.functions));
         ControlFlow::Continue(())
     }
 
     /// On the way up, so that what is put in is not expanded again.
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<SqlError> {
-        self.scopes -= usize::from(is_aggregate(expr));
+        self.scopes -= usize::from(is_aggregate(expr, self.functions));
         if let Expr::Identifier(name) = expr
             && let Some(value) = named(self.items, name).filter(|_| self.scopes == 0)
         {

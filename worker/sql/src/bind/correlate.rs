@@ -18,7 +18,7 @@ use weir_operators::join::JoinKind;
 use super::names::{Names, outer_position};
 use super::{Binder, logical, walk};
 use crate::error::Result;
-use crate::expr;
+use crate::functions::Functions;
 use crate::rel::join::{Key, conjunction, conjuncts, has_subquery};
 use crate::rel::{self, RelId};
 
@@ -63,7 +63,7 @@ pub struct Traits {
 
 impl Traits {
     /// Of a SELECT without its FROM and WHERE.
-    pub fn of(select: &mut Select) -> Result<Self> {
+    pub fn of(select: &mut Select, functions: &Functions) -> Result<Self> {
         let aggregates = select.having.is_some() || !is_ungrouped(select);
         let mut traits = Self { aggregates, compares_rows: select.distinct.is_some(), ..Self::default() };
         walk::own_expressions(select, |expr| {
@@ -71,10 +71,7 @@ impl Traits {
                 Expr::Identifier(label) => traits.outer.extend(outer_position(&label.value)),
                 Expr::CompoundIdentifier(path) => traits.outer.extend(outer_position(&path[0].value)),
                 Expr::Function(call) if call.over.is_some() => traits.compares_rows = true,
-                Expr::Function(call) => {
-                    traits.aggregates |=
-                        expr::aggregate_function(&call.name.to_string().to_lowercase()).is_some();
-                }
+                Expr::Function(call) => traits.aggregates |= functions.is_aggregate(&call.name),
                 _ => {}
             }
             Ok(())

@@ -94,6 +94,9 @@ impl Binder {
     /// A subquery can name the columns that are `visible`.
     pub(super) fn factor(&mut self, factor: TableFactor, visible: &Names) -> Result<Factor> {
         let at = start(&factor);
+        if let Some(unnest) = self.table_function(&factor)? {
+            return Ok(Factor::Unnest(unnest));
+        }
         if let Some(construct) = unsupported(&factor) {
             return Err(SqlError::unsupported(at, construct));
         }
@@ -238,7 +241,6 @@ fn unsupported(factor: &TableFactor) -> Option<&'static str> {
         TableFactor::Table { version: Some(_), .. } => Some("this way of choosing a table's version"),
         _ if unnests(factor) => None,
         TableFactor::Table { with_ordinality: true, .. } => Some("WITH ORDINALITY without UNNEST"),
-        TableFactor::Function { .. } => Some("LATERAL with a table function"),
         TableFactor::NestedJoin { alias: Some(_), .. } => Some("an alias for a join in parentheses"),
         TableFactor::Pivot { .. } | TableFactor::Unpivot { .. } => Some("PIVOT or UNPIVOT"),
         _ => None,

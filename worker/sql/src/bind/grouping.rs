@@ -10,7 +10,7 @@ use sqlparser::tokenizer::Location;
 use super::aggregate::Parts;
 use super::walk;
 use crate::error::{Result, SqlError};
-use crate::expr::aggregate_function;
+use crate::functions::Functions;
 use crate::limits::MAX_SCRIPT_BYTES;
 use crate::rel;
 
@@ -20,8 +20,8 @@ const MAX_SETS: usize = 1024;
 type Keys<'a> = Vec<&'a ast::Expr>;
 
 /// Flattens the parentheses in a GROUP BY, and lists the sets of each ROLLUP and CUBE.
-pub fn spell_out(select: &mut Select, at: Location) -> Result<()> {
-    let has_calls = calls_aggregate(select)?;
+pub fn spell_out(select: &mut Select, functions: &Functions, at: Location) -> Result<()> {
+    let has_calls = calls_aggregate(select, functions)?;
     let GroupByExpr::Expressions(keys, _) = &mut select.group_by else { return Ok(()) };
     let too_many = || {
         let message =
@@ -49,11 +49,11 @@ pub fn spell_out(select: &mut Select, at: Location) -> Result<()> {
     Ok(())
 }
 
-fn calls_aggregate(select: &mut Select) -> Result<bool> {
+fn calls_aggregate(select: &mut Select, functions: &Functions) -> Result<bool> {
     let mut found = false;
     walk::own_expressions(select, |expr| {
         if let ast::Expr::Function(call @ ast::Function { over: None, .. }) = expr {
-            found |= aggregate_function(&call.name.to_string().to_lowercase()).is_some();
+            found |= functions.is_aggregate(&call.name);
         }
         Ok(())
     })?;

@@ -52,7 +52,7 @@ impl Binder {
         check::select(select)?;
         let mut select = (**select).clone();
         let (relation, condition) = (select.from.remove(0).relation, select.selection.take());
-        let traits = Traits::of(&mut select)?;
+        let traits = Traits::of(&mut select, &self.functions)?;
         let (Factor::Unnest(unnest), false) = (
             self.factor(relation, left)?,
             traits.aggregates || traits.compares_rows || select.qualify.is_some(),

@@ -32,6 +32,7 @@ mod scalar;
 mod select;
 mod subquery;
 mod table;
+mod table_function;
 mod view;
 mod walk;
 mod window;
@@ -48,8 +49,10 @@ use self::hints::Hints;
 #[cfg(test)]
 pub use self::scalar::Scope;
 use crate::error::{Result, START, SqlError};
+use crate::functions::Functions;
 use crate::parse::ast::{Statement, StatementKind};
-use crate::rel::{RelId, Rels, Sink};
+use crate::planner::ColumnInfo;
+use crate::rel::{Column, RelId, Rels, Sink};
 use crate::settings::{Configuration, JobWide};
 use crate::table::TableOption;
 use crate::variables::Variables;
@@ -58,6 +61,7 @@ use crate::variables::Variables;
 pub struct Binder {
     rels: Rels,
     connectors: Vec<Arc<dyn Connector>>,
+    functions: Functions,
     catalog: Catalog,
     hints: Hints,
     /// The options of tables that have no effect.
@@ -78,8 +82,8 @@ pub struct Binder {
 }
 
 impl Binder {
-    pub fn new(connectors: &[Arc<dyn Connector>]) -> Self {
-        Self { connectors: connectors.to_vec(), ..Self::default() }
+    pub fn new(connectors: &[Arc<dyn Connector>], functions: Functions) -> Self {
+        Self { connectors: connectors.to_vec(), functions, ..Self::default() }
     }
 
     pub fn statement(&mut self, statement: Statement, variables: &mut Variables) -> Result<()> {
@@ -101,8 +105,25 @@ impl Binder {
         self.sinks.iter().map(|(_, inputs)| inputs.len()).sum()
     }
 
-    fn execute(&mut self, statement: Statement, variables: &mut Variables) -> Result<()> {
+    /// A statement may have changed the database, or replaced the session.
+    fn refresh_session(&mut self) {
         self.configuration.session.database = self.catalog.namespaces.current.name.as_str().into();
+        self.configuration.session.functions = self.functions.clone();
+    }
+
+    pub fn columns_of(&mut self, name: &[Ident]) -> Result<Vec<ColumnInfo>> {
+        self.refresh_session();
+        let rows = self.read_named(name)?;
+        let describe = |column: &Column| ColumnInfo {
+            name: column.name.clone(),
+            data_type: column.data_type.clone(),
+            is_event_time: column.role.is_time_attribute(),
+        };
+        Ok(self.rels[rows].columns.iter().map(describe).collect())
+    }
+
+    fn execute(&mut self, statement: Statement, variables: &mut Variables) -> Result<()> {
+        self.refresh_session();
         self.hints.add(statement.hints, variables)?;
         match statement.kind {
             StatementKind::Set(setting) => {

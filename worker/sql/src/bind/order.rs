@@ -14,6 +14,7 @@ use sqlparser::tokenizer::Location;
 use super::scalar::Scope;
 use super::{Binder, aliases, check, query};
 use crate::error::{Result, SqlError};
+use crate::functions::Functions;
 use crate::rel::{self, RelId};
 
 struct Ordering {
@@ -35,15 +36,16 @@ impl Binder {
     /// The query of an INSERT or a CREATE TABLE AS, where the order of rows counts.
     pub(super) fn outermost_query(&mut self, mut query: Query) -> Result<RelId> {
         let at = query::start(&query.body);
-        let ordering = Ordering::take_within_parentheses(&mut query).map_err(|error| error.within(at))?;
+        let ordering = Ordering::take_within_parentheses(&mut query, &self.functions)
+            .map_err(|error| error.within(at))?;
         let rows = self.query(query)?;
         self.sorted(rows, ordering, true).map_err(|error| error.within(at))
     }
 
     /// A query whose CTEs are in scope already.
     pub(super) fn ordered(&mut self, mut query: Query) -> Result<RelId> {
-        let ordering = Ordering::take(&mut query)?;
-        aliases::expand_qualify(&mut query.body)?;
+        let ordering = Ordering::take(&mut query, &self.functions)?;
+        aliases::expand_qualify(&mut query.body, &self.functions)?;
         let rows = self.body(*query.body)?;
         self.sorted(rows, ordering, false)
     }
@@ -66,16 +68,16 @@ impl Binder {
 }
 
 impl Ordering {
-    fn take_within_parentheses(query: &mut Query) -> Result<Self> {
+    fn take_within_parentheses(query: &mut Query, functions: &Functions) -> Result<Self> {
         check::query(query)?;
         let is_bare = query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
         match &mut *query.body {
-            SetExpr::Query(inner) if is_bare => Self::take_within_parentheses(inner),
-            _ => Self::take(query),
+            SetExpr::Query(inner) if is_bare => Self::take_within_parentheses(inner, functions),
+            _ => Self::take(query, functions),
         }
     }
 
-    fn take(query: &mut Query) -> Result<Self> {
+    fn take(query: &mut Query, functions: &Functions) -> Result<Self> {
         let at = query::start(&query.body);
         let (offset, limit) = take_limit(query, at)?;
         let keys = match query.order_by.take().map(|order| (order.kind, order.interpolate)) {
@@ -85,7 +87,7 @@ impl Ordering {
         };
         let mut keys = Vec::from_iter(keys.into_iter().map(|sql| Key { sql, hidden: None }));
         let hidden = match &mut *query.body {
-            SetExpr::Select(select) if !keys.is_empty() => hide(&mut keys, select)?,
+            SetExpr::Select(select) if !keys.is_empty() => hide(&mut keys, select, functions)?,
             _ => 0,
         };
         Ok(Self { keys, hidden, offset, limit, at })
@@ -94,7 +96,7 @@ impl Ordering {
 
 /// Adds to the select list the keys that need it, and returns how many. A DISTINCT can take only those
 /// that it has already.
-fn hide(keys: &mut [Key], select: &mut Select) -> Result<usize> {
+fn hide(keys: &mut [Key], select: &mut Select, functions: &Functions) -> Result<usize> {
     let items = &select.projection;
     items.iter().try_for_each(check::expressions)?;
     let is_selected = |key: &Expr| {
@@ -107,7 +109,11 @@ fn hide(keys: &mut [Key], select: &mut Select) -> Result<usize> {
         Expr::Identifier(name) if aliases::named(items, name).is_some() => false,
         expr => number(expr).is_none() && (!is_distinct || is_selected(expr)),
     }));
-    aliases::expand(hidden.iter_mut().map(|key| &mut key.sql.expr).filter(|key| !is_selected(key)), items)?;
+    aliases::expand(
+        hidden.iter_mut().map(|key| &mut key.sql.expr).filter(|key| !is_selected(key)),
+        items,
+        functions,
+    )?;
     for (index, key) in hidden.iter_mut().enumerate() {
         key.hidden = Some(index);
         let name = if let Expr::Identifier(name) = &key.sql.expr { name.value.as_str() } else { "key" };

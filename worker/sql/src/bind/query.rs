@@ -27,7 +27,7 @@ impl Binder {
         self.with_ctes(query, |binder, mut query| {
             let sees_outer = !outer.parts.is_empty() && query.limit_clause.is_none() && query.fetch.is_none();
             if sees_outer && matches!(*query.body, SetExpr::Select(_)) {
-                aliases::expand_qualify(&mut query.body)?;
+                aliases::expand_qualify(&mut query.body, &binder.functions)?;
             }
             match *query.body {
                 SetExpr::Select(select) if sees_outer => binder.select(*select, outer, keyed),

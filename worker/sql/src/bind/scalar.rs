@@ -14,6 +14,7 @@ use sqlparser::ast::{self, Spanned};
 use super::{check, diagnose, logical};
 use crate::error::{Result, SqlError};
 use crate::expr::{self, Session};
+use crate::functions::Functions;
 use crate::rel::Column;
 use crate::rel::join::Subquery;
 
@@ -24,6 +25,7 @@ pub const UNNAMED: &str = "\0";
 pub struct Scope {
     pub schema: DFSchema,
     planners: Vec<Arc<dyn ExprPlanner>>,
+    functions: Functions,
     options: ConfigOptions,
     subqueries: Vec<Arc<ScalarUDF>>,
 }
@@ -38,7 +40,8 @@ impl Scope {
         options.sql_parser.enable_ident_normalization = false;
         options.sql_parser.collect_spans = true;
         options.sql_parser.default_null_ordering = "nulls_min".into();
-        Ok(Self { schema, planners: session.planners(), options, subqueries: Vec::new() })
+        let functions = session.functions.clone();
+        Ok(Self { schema, planners: session.planners(), functions, options, subqueries: Vec::new() })
     }
 
     /// Returns the name by which an expression can call `subquery`.
@@ -66,6 +69,7 @@ impl Scope {
     }
 
     pub fn plan_expression(&self, sql: &ast::Expr) -> datafusion_common::Result<Expr> {
+        expr::user::check_clauses(&self.functions, sql)?;
         let mut sql = sql.clone();
         expr::rewrite(&mut sql)?;
         let expr = SqlToRel::new(self).sql_to_expr(sql, &self.schema, &mut PlannerContext::new())?;
@@ -86,6 +90,7 @@ impl Scope {
             format_clause: None,
             pipe_operators: Vec::new(),
         };
+        expr::user::check_clauses(&self.functions, select)?;
         expr::rewrite(&mut query)?;
         SqlToRel::new(self).sql_statement_to_plan(ast::Statement::Query(Box::new(query)))
     }
@@ -105,7 +110,9 @@ impl ContextProvider for Scope {
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        expr::scalar_function(name).or_else(|| self.subqueries.iter().find(|it| it.name() == name).cloned())
+        expr::scalar_function(name)
+            .or_else(|| expr::user::user_function(&self.functions, name))
+            .or_else(|| self.subqueries.iter().find(|it| it.name() == name).cloned())
     }
 
     fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
@@ -114,6 +121,7 @@ impl ContextProvider for Scope {
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
         expr::aggregate_function(&name.to_lowercase())
+            .or_else(|| self.functions.aggregate(name).map(expr::aggregate::user_aggregate))
     }
 
     fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {

@@ -29,7 +29,7 @@ impl Binder {
         let (own, mut conditions) = self.from(take(&mut select.from), outer, at)?;
         let mut names = outer.around(own);
         let mut titles = hide_names(&mut select.projection);
-        grouping::spell_out(&mut select, at)?;
+        grouping::spell_out(&mut select, &self.functions, at)?;
         walk::own_expressions(&mut select, |expr| names.resolve(expr))?;
         let mut scope = self.scope(&names)?;
         if let Some(selection) = select.selection.take() {
@@ -39,7 +39,7 @@ impl Binder {
         let is_plain = outer.parts.is_empty() && names.is_plain();
         expand_stars(&mut select.projection, &names, is_plain, &mut titles)?;
 
-        let mut traits = Traits::of(&mut select)?;
+        let mut traits = Traits::of(&mut select, &self.functions)?;
         let is_global = traits.aggregates && is_ungrouped(&select);
         traits.compares_rows |= keyed;
         let input = self.keyed(&names, conditions, &traits, at)?;

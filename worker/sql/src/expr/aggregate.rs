@@ -10,7 +10,7 @@ use datafusion_expr::function::AccumulatorArgs;
 use datafusion_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility};
 use weir_dataflow::types::sql_name;
 use weir_operators::AggregateFunction as F;
-use weir_operators::aggregate::Fractions;
+use weir_operators::aggregate::{Fractions, UserAggregate};
 
 use super::kernel::{any_arguments, plan_error};
 
@@ -79,6 +79,12 @@ pub fn aggregate_function(name: &str) -> Option<Arc<AggregateUDF>> {
     Some(Arc::new(Aggregate { name: name.into(), usage, function, signature }.into()))
 }
 
+/// The same for a job's own function.
+pub fn user_aggregate(function: &Arc<UserAggregate>) -> Arc<AggregateUDF> {
+    let (name, function) = (function.name.to_lowercase(), Some(F::User(function.clone())));
+    Arc::new(Aggregate { name, usage: "", function, signature: any_arguments(Volatility::Immutable) }.into())
+}
+
 pub fn aggregate_names() -> Vec<String> {
     entries().iter().map(|(signature, ..)| name_in(signature)).collect()
 }
@@ -112,6 +118,10 @@ impl AggregateUDFImpl for Aggregate {
 
     fn return_type(&self, given: &[DataType]) -> Result<DataType> {
         let result = match (&self.function, given) {
+            (Some(F::User(function)), _) => {
+                super::user::check_arguments(&function.name, &function.parameters, given)?;
+                Ok(function.result.clone())
+            }
             (None, _) if given.is_empty() == (self.name == "group_id") => Ok(DataType::Int64),
             (Some(F::Percentile(one)), [value, fractions, frequency @ ..]) if frequency.len() < 2 => {
                 let fractions = if fractions.is_nested() { Fractions::Many(Vec::new()) } else { one.clone() };

@@ -40,6 +40,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod types;
+pub mod user;
 mod zone;
 
 use std::sync::Arc;
@@ -59,12 +60,15 @@ pub use show::show;
 pub use syntax::{parse_column_type, parse_infix, parse_prefix};
 pub use types::{as_declared, common_type, data_type, may_assign, type_planner};
 
+use crate::functions::Functions;
+
 /// The settings that an expression's result depends on. The default time zone is UTC.
 #[derive(Clone, Debug, Default)]
 pub struct Session {
     zone: zone::Zone,
     /// For CURRENT_DATABASE.
     pub database: Arc<str>,
+    pub functions: Functions,
 }
 
 impl Session {
@@ -75,7 +79,11 @@ impl Session {
 
     /// For `ContextProvider::get_expr_planners`.
     pub fn planners(&self) -> Vec<Arc<dyn ExprPlanner>> {
-        vec![Arc::new(planner::Planner { zone: self.zone, database: self.database.clone() })]
+        vec![Arc::new(planner::Planner {
+            zone: self.zone,
+            database: self.database.clone(),
+            functions: self.functions.clone(),
+        })]
     }
 
     /// `CAST(expr AS to)`, or `expr` itself if it has that type. Rows are cast field by position.

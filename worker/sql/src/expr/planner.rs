@@ -18,11 +18,13 @@ use super::cast::{self, OnError};
 use super::functions::overloads;
 use super::kernel::{Bound, plan_error};
 use super::zone::Zone;
+use crate::functions::Functions;
 
 #[derive(Debug)]
 pub struct Planner {
     pub zone: Zone,
     pub database: Arc<str>,
+    pub functions: Functions,
 }
 
 impl Planner {
@@ -60,6 +62,11 @@ impl ExprPlanner for Planner {
     fn plan_scalar(&self, expr: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
         if Bound::of(&expr.func).is_none() {
             return Ok(PlannerResult::Original(expr));
+        }
+        if let Some(call) =
+            super::user::bind(&self.functions, expr.func.name(), &expr.args, schema, self.zone)?
+        {
+            return Ok(PlannerResult::Planned(call));
         }
         self.bind(expr.func.name(), expr.args, schema).map(PlannerResult::Planned)
     }

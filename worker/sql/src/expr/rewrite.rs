@@ -246,12 +246,21 @@ fn adjust(function: &mut Function) -> Result<(), String> {
     {
         *unit = text(&word.value.to_uppercase());
     }
+    if is_aggregated(function) && overloads(&name).next().is_some() {
+        return Err(not_an_aggregate(&name));
+    }
+    Ok(())
+}
+
+/// Whether the call has a clause that only an aggregate function takes.
+pub(super) fn is_aggregated(function: &Function) -> bool {
     let modified = matches!(&function.args, FunctionArguments::List(list)
         if list.duplicate_treatment.is_some() || !list.clauses.is_empty());
     let aggregated =
         function.filter.is_some() || function.over.is_some() || !function.within_group.is_empty();
-    if (modified || aggregated || function.null_treatment.is_some()) && overloads(&name).next().is_some() {
-        return Err(format!("{name} is not an aggregate function, so it takes no DISTINCT, FILTER or OVER"));
-    }
-    Ok(())
+    modified || aggregated || function.null_treatment.is_some()
+}
+
+pub(super) fn not_an_aggregate(name: &str) -> String {
+    format!("{name} is not an aggregate function, so it takes no DISTINCT, FILTER or OVER")
 }

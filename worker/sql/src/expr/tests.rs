@@ -59,8 +59,8 @@ impl Rows {
     }
 
     fn evaluate(&self, sql: &str) -> Result<ArrayRef, String> {
-        let script =
-            crate::parse::script(&format!("CREATE TABLE t (c AS {sql})")).map_err(|it| it.message)?;
+        let script = crate::parse::script(&format!("CREATE TABLE t (c AS {sql})"), crate::error::START)
+            .map_err(|it| it.message)?;
         let StatementKind::CreateTable(table) = &script[0].kind else { panic!("{sql}") };
         let ColumnKind::Computed(parsed) = &table.elements.columns[0].kind else { panic!("{sql}") };
         let (expr, schema) =

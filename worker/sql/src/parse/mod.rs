@@ -22,15 +22,41 @@ use crate::limits::{MAX_NESTING, MAX_SCRIPT_BYTES, MAX_TERMS};
 
 type Parsed<T> = Result<T, ParserError>;
 
-pub fn script(text: &str) -> Result<Vec<ast::Statement>> {
+/// The text of a script starts at `origin`.
+pub fn script(text: &str, origin: Location) -> Result<Vec<ast::Statement>> {
+    statements(text, origin, statement::all)
+}
+
+/// `CREATE TEMPORARY VIEW name AS query`.
+pub fn view(name: ast::Name, query: &str, origin: Location) -> Result<ast::Statement> {
+    let creation = ast::Creation { name, temporary: true, mode: ast::Mode::Create };
+    let read = |parser: &mut Parser| {
+        let (at, query) = (here(parser), query_tokens(parser)?);
+        while parser.consume_token(&Token::SemiColon) {}
+        if parser.peek_token_ref().token != Token::EOF {
+            return parser.expected_ref("the end of the query", parser.peek_token_ref());
+        }
+        let kind = ast::StatementKind::CreateView(ast::CreateView { creation, columns: Vec::new(), query });
+        Ok(vec![ast::Statement { at, kind, hints: Vec::new() }])
+    };
+    Ok(statements(query, origin, read)?.remove(0))
+}
+
+fn statements(
+    text: &str,
+    origin: Location,
+    read: impl FnOnce(&mut Parser) -> Parsed<Vec<ast::Statement>>,
+) -> Result<Vec<ast::Statement>> {
     if text.len() > MAX_SCRIPT_BYTES {
         let message = format!("the script has {} bytes, and the limit is {MAX_SCRIPT_BYTES}", text.len());
-        return Err(SqlError::new(START, message));
+        return Err(SqlError::new(origin, message));
     }
     // A carriage return alone ends a line too, or a `--` comment would swallow the statements after it.
     let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
-    let (tokens, hints) = tokenize(&spelling::standard(&text), START)?;
-    let mut statements = parse(tokens, statement::all)?;
+    let (tokens, hints) = tokenize(&spelling::standard(&text), origin)?;
+    let mut statements = parse(tokens, read).map_err(|error| {
+        if error.line < origin.line { SqlError::new(origin, error.message) } else { error }
+    })?;
     for hint in hints {
         let enclosing = statements.partition_point(|statement| statement.at < hint.at).saturating_sub(1);
         if let Some(statement) = statements.get_mut(enclosing) {

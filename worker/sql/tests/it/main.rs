@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod connectors;
+mod functions;
 mod identity;
 mod joins;
 mod limits;
