@@ -58,8 +58,3 @@ pub fn show_time(unix_ms: i64) -> String {
     DateTime::from_timestamp_millis(unix_ms)
         .map_or_else(|| unix_ms.to_string(), |time| time.to_rfc3339_opts(SecondsFormat::Millis, true))
 }
-
-pub fn parse_time(text: &str) -> Result<i64, &'static str> {
-    let time = DateTime::parse_from_rfc3339(text).or(Err("expected a time such as 2026-03-01T12:00:00Z"))?;
-    Ok(time.timestamp_millis())
-}

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use weir_dataflow::{Error, units};
-use weir_runtime::{Job, LocalOptions, Outcome};
+use weir_runtime::{Job, LocalOptions, Outcome, RestoreFlags};
 use weir_sql::Plan;
 
 use crate::job_file::JobFile;
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long)]
     allow_state_loss: bool,
     #[command(flatten)]
-    restore: restore::Args,
+    restore: RestoreFlags,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         retained_checkpoints: spec.checkpoints.retain,
         allow_state_loss: args.allow_state_loss
             || spec.upgrade.as_ref().is_some_and(|it| it.allow_state_loss),
-        restore: args.restore.or_manifest(spec.restore.as_ref())?,
+        restore: restore::choose(&args.restore, spec.restore.as_ref())?,
     };
     let summary = weir_runtime::run(&job, options)?;
     notify(summary.counts.describe_dropped().as_slice());

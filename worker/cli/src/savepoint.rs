@@ -11,7 +11,7 @@ use serde_json::json;
 use weir_checkpoint::{Folder, Take, stored_bytes};
 use weir_dataflow::units;
 
-use crate::place::{Place, parse_time, show_time};
+use crate::place::{Place, show_time};
 use crate::{notify, print};
 
 /// A little more than the default checkpoint interval, after which a job's next entry is due.
@@ -43,7 +43,7 @@ pub struct TakeArgs {
     #[arg(long, value_name = "URL", conflicts_with = "name")]
     to: Option<String>,
     /// Wait for a checkpoint that completes after this time, unless the job has stopped
-    #[arg(long, value_name = "RFC3339", value_parser = parse_time)]
+    #[arg(long, value_name = "RFC3339", value_parser = weir_runtime::parse_time)]
     after: Option<i64>,
     /// How long to wait for a checkpoint
     #[arg(long, value_name = "DURATION", value_parser = units::duration, default_value = "15min")]

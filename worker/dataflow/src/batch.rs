@@ -2,6 +2,7 @@
 //!
 //! A stream that only inserts carries no change kinds at all, so it pays nothing for them.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt32Array};
@@ -40,18 +41,38 @@ impl ChangeKind {
 pub struct Batch {
     rows: RecordBatch,
     kinds: Option<Arc<[ChangeKind]>>,
+    payload: Option<Payload>,
+}
+
+#[derive(Clone, Debug)]
+struct Payload(Arc<dyn Any + Send + Sync>);
+
+impl PartialEq for Payload {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 impl Batch {
     pub fn inserts(rows: RecordBatch) -> Self {
-        Self { rows, kinds: None }
+        Self { rows, kinds: None, payload: None }
     }
 
     /// `kinds` has one entry for each row.
     pub fn changes(rows: RecordBatch, kinds: impl Into<Arc<[ChangeKind]>>) -> Self {
         let kinds = kinds.into();
         assert_eq!(rows.num_rows(), kinds.len(), "one change kind for each row");
-        Self { rows, kinds: Some(kinds) }
+        Self { rows, kinds: Some(kinds), payload: None }
+    }
+
+    /// Rows that stand for Rust values. The payload never leaves its task: slices share the whole of it, and
+    /// every other way to make a batch from this one drops it.
+    pub fn carrying(rows: RecordBatch, payload: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { rows, kinds: None, payload: Some(Payload(payload)) }
+    }
+
+    pub fn payload(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.payload.as_ref().map(|payload| &*payload.0)
     }
 
     pub fn rows(&self) -> &RecordBatch {
@@ -79,13 +100,13 @@ impl Batch {
     pub fn with_columns(&self, schema: arrow::datatypes::SchemaRef, columns: Vec<ArrayRef>) -> Result<Self> {
         let options = RecordBatchOptions::new().with_row_count(Some(self.len()));
         let rows = RecordBatch::try_new_with_options(schema, columns, &options)?;
-        Ok(Self { rows, kinds: self.kinds.clone() })
+        Ok(Self { rows, kinds: self.kinds.clone(), payload: None })
     }
 
     #[must_use]
     pub fn slice(&self, offset: usize, len: usize) -> Self {
         let kinds = self.kinds().map(|kinds| kinds[offset..offset + len].into());
-        Self { rows: self.rows.slice(offset, len), kinds }
+        Self { rows: self.rows.slice(offset, len), kinds, payload: self.payload.clone() }
     }
 
     /// The rows for which `keep` is true. NULL counts as false.
@@ -93,7 +114,7 @@ impl Batch {
         let kinds = self.kinds().map(|kinds| {
             kinds.iter().zip(keep).filter(|(_, keep)| *keep == Some(true)).map(|(kind, _)| *kind).collect()
         });
-        Ok(Self { rows: filter_record_batch(&self.rows, keep)?, kinds })
+        Ok(Self { rows: filter_record_batch(&self.rows, keep)?, kinds, payload: None })
     }
 
     /// The rows at `indices`, which holds no NULL, in that order.
@@ -101,7 +122,11 @@ impl Batch {
         let kinds = self.kinds().map(|kinds| indices.values().iter().map(|&i| kinds[i as usize]).collect());
         let columns = take_arrays(self.rows.columns(), indices, None)?;
         let options = RecordBatchOptions::new().with_row_count(Some(indices.len()));
-        Ok(Self { rows: RecordBatch::try_new_with_options(self.rows.schema(), columns, &options)?, kinds })
+        Ok(Self {
+            rows: RecordBatch::try_new_with_options(self.rows.schema(), columns, &options)?,
+            kinds,
+            payload: None,
+        })
     }
 
     /// Joins one or more batches of one schema.
@@ -112,7 +137,7 @@ impl Batch {
             .iter()
             .any(|batch| batch.kinds.is_some())
             .then(|| batches.iter().flat_map(|batch| (0..batch.len()).map(|row| batch.kind(row))).collect());
-        Ok(Self { rows, kinds })
+        Ok(Self { rows, kinds, payload: None })
     }
 }
 

@@ -24,7 +24,7 @@ impl JobGraph {
         for (index, node) in self.nodes.iter().enumerate() {
             let chain = match node.inputs[..] {
                 [Edge { from, partitioning: Partitioning::Forward }]
-                    if self.nodes[from].singleton == node.singleton =>
+                    if self.nodes[from].most_tasks == node.most_tasks =>
                 {
                     chain_of[from]
                 }

@@ -39,6 +39,10 @@ pub enum Partitioning {
     Forward,
     /// To the owner of the key in these columns.
     Keyed(Vec<usize>),
+    /// To all subtasks in equal shares.
+    Rebalance,
+    /// To every subtask.
+    Broadcast,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,13 +111,13 @@ pub struct Node {
     pub schema: SchemaRef,
     /// Whether those rows can be changes other than inserts.
     pub retracts: bool,
-    /// Runs as one task, whatever the job's parallelism.
-    pub singleton: bool,
+    /// Runs in no more tasks than these, whatever the job's parallelism.
+    pub most_tasks: Option<u32>,
 }
 
 impl Node {
     pub fn parallelism(&self, of_job: u32) -> u32 {
-        if self.singleton { 1 } else { of_job }
+        self.most_tasks.map_or(of_job, |most| most.min(of_job))
     }
 
     /// The layout of the node's keyed state, if it has any.
@@ -121,6 +125,14 @@ impl Node {
         match &self.kind {
             NodeKind::Operator(factory) => factory.state_schema(),
             NodeKind::Source(_) | NodeKind::Sink(_) => None,
+        }
+    }
+
+    /// Whether the node can go on from state that was stored with this [schema](Self::state_schema).
+    pub fn accepts_state(&self, stored: Option<&str>) -> bool {
+        match (&self.kind, stored) {
+            (NodeKind::Operator(factory), Some(stored)) => factory.accepts_state(stored),
+            _ => stored.is_none() && self.state_schema().is_none(),
         }
     }
 }
@@ -171,7 +183,7 @@ impl JobGraph {
     /// Equal in two processes only if they planned the same job.
     pub fn fingerprint(&self) -> u64 {
         let nodes: Vec<_> =
-            self.nodes.iter().map(|node| (node.id, &node.detail, &node.inputs, node.singleton)).collect();
+            self.nodes.iter().map(|node| (node.id, &node.detail, &node.inputs, node.most_tasks)).collect();
         xxh3_64(format!("{:?}", (self.max_parallelism, nodes)).as_bytes())
     }
 }

@@ -25,7 +25,7 @@ mod tests;
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 
-pub use self::decode::decode;
+pub use self::decode::{decode, decode_bytes};
 use crate::{Error, Result, types};
 
 const NULL: u8 = 0;

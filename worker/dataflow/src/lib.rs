@@ -15,9 +15,11 @@ mod error;
 mod graph;
 pub mod key;
 mod key_group;
+mod lists;
 mod lookup;
 mod operator;
 mod options;
+pub mod panics;
 mod pool;
 mod secrets;
 mod sink;
@@ -43,6 +45,7 @@ pub use graph::{
     WatermarkRule,
 };
 pub use key_group::{KeyGroup, KeyGroupRange, MaxParallelism};
+pub use lists::StateList;
 pub use lookup::{Lookup, LookupReader, Matches};
 pub use operator::{Expression, Operator, OperatorContext, OperatorFactory, Output};
 pub use options::Options;

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use arrow::array::{ArrayRef, RecordBatch};
 
-use crate::{Batch, CachePool, Clock, EventTime, KeyedStore, MaxParallelism, Result, TaskContext};
+use crate::{Batch, CachePool, Clock, EventTime, KeyedStore, MaxParallelism, Result, StateList, TaskContext};
 
 /// Computes one column from a batch.
 pub trait Expression: Debug + Send + Sync {
@@ -19,6 +19,12 @@ pub trait Expression: Debug + Send + Sync {
 /// Where an operator's results go.
 pub trait Output {
     fn emit(&mut self, batch: Batch) -> Result<()>;
+
+    /// Sends a watermark on between two calls of [`Operator::advance`]. If it is `exact`, it reaches every
+    /// task below before any later row does.
+    fn advance(&mut self, _watermark: EventTime, _exact: bool) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Output for Vec<Batch> {
@@ -56,6 +62,16 @@ pub trait Operator: Send {
     fn checkpoint(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// The state that has no key. Asked for at each checkpoint, of an operator that has a state schema.
+    fn lists(&self) -> Result<Vec<StateList>> {
+        Ok(Vec::new())
+    }
+
+    /// Called once, before anything else, with this task's [share](StateList::share) of the restored lists.
+    fn start(&mut self, _restored: Vec<StateList>) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct OperatorContext {
@@ -75,9 +91,13 @@ pub struct OperatorContext {
 /// An operator as a job graph holds it. Each task makes its own instance.
 pub trait OperatorFactory: Debug + Send + Sync {
     /// Describes the layout of the keyed state, with its format version; `None` if there is none.
-    /// A checkpoint stores this text, and a restore refuses state whose text differs.
+    /// A checkpoint stores this text, and a restore refuses state whose text is not accepted.
     fn state_schema(&self) -> Option<String> {
         None
+    }
+
+    fn accepts_state(&self, stored_schema: &str) -> bool {
+        self.state_schema().is_some_and(|own| own == stored_schema)
     }
 
     fn create(&self, context: OperatorContext) -> Result<Box<dyn Operator>>;

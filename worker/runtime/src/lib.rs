@@ -9,6 +9,7 @@ mod local;
 mod logging;
 mod memory;
 mod pod;
+mod restore;
 mod scratch;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use std::time::Duration;
 pub use local::{LocalOptions, Outcome, Summary, run};
 pub use logging::to_terminal as log_to_terminal;
 pub use pod::{launch_from_env, serve};
+pub use restore::{RestoreFlags, parse_time};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind};

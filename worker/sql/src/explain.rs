@@ -5,7 +5,11 @@ use weir_dataflow::{Edge, JobGraph, Node, NodeKind, Partitioning};
 pub fn graph(graph: &JobGraph) -> String {
     let mut lines = Vec::new();
     for (number, chain) in graph.chains().iter().enumerate() {
-        let tasks = if graph.nodes[chain.head()].singleton { " (one task)" } else { "" };
+        let tasks = match graph.nodes[chain.head()].most_tasks {
+            None => String::new(),
+            Some(1) => " (one task)".to_owned(),
+            Some(most) => format!(" (at most {most} tasks)"),
+        };
         lines.push(format!("Stage {}{tasks}", number + 1));
         for &index in &chain.nodes {
             let node = &graph.nodes[index];
@@ -34,6 +38,8 @@ fn heading(graph: &JobGraph, node: &Node) -> String {
 fn input(graph: &JobGraph, edge: &Edge) -> String {
     match &edge.partitioning {
         Partitioning::Forward => format!("#{}", edge.from),
+        Partitioning::Rebalance => format!("#{} rebalanced", edge.from),
+        Partitioning::Broadcast => format!("#{} broadcast", edge.from),
         Partitioning::Keyed(columns) => {
             let schema = &graph.nodes[edge.from].schema;
             let names: Vec<_> = columns.iter().map(|&column| schema.field(column).name().as_str()).collect();

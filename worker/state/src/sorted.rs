@@ -60,24 +60,52 @@ impl<V: Value> SortedMap<V> {
         self.fetch(&keys)?;
         let moment = self.table.moment();
         for (position, key) in keys.into_iter().enumerate() {
-            let mut entry = match self.entries.entry(key) {
-                btree_map::Entry::Vacant(vacant) => vacant.insert_entry(Entry::default()),
-                btree_map::Entry::Occupied(entry) => {
-                    self.bytes -= bytes_of(entry.key(), &entry.get().value);
-                    entry
-                }
-            };
-            let changed = entry.get_mut();
-            changed.expire(moment);
-            (changed.dirty, changed.written) = (true, moment.now);
-            change(position, &mut changed.value);
-            if entry.get().stored || !entry.get().value.is_empty() {
-                self.bytes += bytes_of(entry.key(), &entry.get().value);
-            } else {
-                entry.remove();
-            }
+            self.change_fetched(key, moment, |value| change(position, value));
         }
+        self.fit()
+    }
+
+    pub fn change<T>(&mut self, address: Address, change: impl FnOnce(&mut V) -> T) -> Result<T> {
+        let key = self.table.store_key(address);
+        self.fetch(std::slice::from_ref(&key))?;
+        let result = self.change_fetched(key, self.table.moment(), change);
+        self.fit().map(|()| result)
+    }
+
+    fn change_fetched<T>(&mut self, key: StoreKey, moment: Moment, change: impl FnOnce(&mut V) -> T) -> T {
+        let mut entry = match self.entries.entry(key) {
+            btree_map::Entry::Vacant(vacant) => vacant.insert_entry(Entry::default()),
+            btree_map::Entry::Occupied(entry) => {
+                self.bytes -= bytes_of(entry.key(), &entry.get().value);
+                entry
+            }
+        };
+        let changed = entry.get_mut();
+        changed.expire(moment);
+        (changed.dirty, changed.written) = (true, moment.now);
+        let result = change(&mut changed.value);
+        if entry.get().stored || !entry.get().value.is_empty() {
+            self.bytes += bytes_of(entry.key(), &entry.get().value);
+        } else {
+            entry.remove();
+        }
+        result
+    }
+
+    fn fit(&mut self) -> Result<()> {
         if self.bytes > self.table.memory.hold(self.bytes) { self.write_back() } else { Ok(()) }
+    }
+
+    /// Lends `read` the value at `address`, which is then at hand for the next call.
+    pub fn get<T>(&mut self, address: Address, read: impl FnOnce(&V) -> T) -> Result<T> {
+        let key = [self.table.store_key(address)];
+        self.fetch(&key)?;
+        let moment = self.table.moment();
+        let result = match self.entries.get(&key[0]).filter(|entry| !moment.has_expired(entry.written)) {
+            Some(entry) => read(&entry.value),
+            None => read(&V::default()),
+        };
+        if self.complete { Ok(result) } else { self.fit().map(|()| result) }
     }
 
     /// Visits the parts and values of `from.key`, in order from `from.part` on, until `visit` breaks.

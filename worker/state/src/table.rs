@@ -3,6 +3,7 @@
 //! Invariant: a stored key is `key group | table id | key | part`, the first two as two big-endian bytes
 //! each. The group depends on the key alone, so all that belongs to a key moves with it in a rescale.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -46,6 +47,17 @@ impl StateTable {
         let store = context.store.clone().ok_or_else(|| Error::invalid("a keyed operator has no store"))?;
         let (max_parallelism, clock) = (context.max_parallelism, context.clock.clone());
         Ok(Self { store, memory: context.pool.lease(memory_bytes), max_parallelism, id, clock, expiry: None })
+    }
+
+    /// Shows `check` the first stored value of each key group, after its key and part.
+    pub fn sample<V: Value>(&self, mut check: impl FnMut(&[u8], V) -> Result<()>) -> Result<()> {
+        let mut groups = self.store.key_groups().groups().filter(|_| !self.store.is_pristine());
+        groups.try_for_each(|group| {
+            let start = self.key_in(group, &[], &[]);
+            self.store.scan(&start, &end_of(&start), &mut |key, bytes| {
+                check(&key[PREFIX..], self.decode(bytes)?.0).map(ControlFlow::Break)
+            })
+        })
     }
 
     pub(crate) fn group_of(&self, key: &[u8]) -> KeyGroup {

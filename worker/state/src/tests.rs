@@ -205,6 +205,9 @@ fn timers_equal_a_plain_set() {
                 let (time, key) = (EventTime(now + random.random_range(-1..5)), random.random_range(0..12));
                 timers.set(time, &[key]).unwrap();
                 model.insert((time, key));
+                let (time, key) = (EventTime(now + random.random_range(-1..5)), random.random_range(0..12));
+                timers.cancel(time, Address { key: &[key], part: &[] }).unwrap();
+                model.remove(&(time, key));
             }
             let limit = random.random_range(1..6);
             let first_due = model.first().map(|&(time, _)| time).filter(|time| time.0 <= now);

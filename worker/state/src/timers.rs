@@ -4,8 +4,7 @@
 //! Memory holds those not yet written, and for each key group a bound below which the store has none. So
 //! taking timers reads only those that are due, and never passes over the ones already deleted.
 //!
-//! A stored timer's key is `key group | table id | time | key`. A timer cannot be cancelled: its owner
-//! checks, when it fires, whether there is still something to do.
+//! A stored timer's key is `key group | table id | time | key | part`.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -16,45 +15,84 @@ use weir_dataflow::{EventTime, KeyGroup, Result};
 
 use crate::table::{self, PREFIX, StoreKey};
 use crate::value::malformed;
-use crate::{ShortBytes, StateTable, Value};
+use crate::{Address, ShortBytes, StateTable, Value};
 
 pub struct Timers {
     table: StateTable,
     unwritten: BTreeSet<Timer>,
+    /// These may still be in the store.
+    cancelled: BTreeSet<Timer>,
+    /// No stored timer is later.
+    last_stored: EventTime,
     bytes: usize,
     /// Up to this, `bytes` may grow without asking the pool, which all threads share.
     allowed: usize,
     /// For each key group that may have stored timers, a bound at or below the first of them.
-    heads: BTreeSet<(Timer, KeyGroup)>,
+    heads: BTreeSet<Timer>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Timer {
     time: EventTime,
+    /// With its part.
     key: ShortBytes,
+    group: KeyGroup,
 }
 
 impl Timers {
     pub fn new(table: StateTable) -> Self {
-        let unknown = Timer { time: EventTime::START, key: ShortBytes::new() };
         let groups = table.store.key_groups().groups().filter(|_| !table.store.is_pristine());
-        let heads = groups.map(|group| (unknown.clone(), group)).collect();
-        Self { table, unwritten: BTreeSet::new(), bytes: 0, allowed: 0, heads }
+        let heads =
+            groups.map(|group| Timer { time: EventTime::START, key: ShortBytes::new(), group }).collect();
+        let last_stored = if table.store.is_pristine() { EventTime::START } else { EventTime::END };
+        let (unwritten, cancelled) = Default::default();
+        Self { table, unwritten, cancelled, last_stored, bytes: 0, allowed: 0, heads }
     }
 
     /// `key` is the encoded key by which the operator's input is partitioned.
     pub fn set(&mut self, time: EventTime, key: &[u8]) -> Result<()> {
-        let timer = Timer { time, key: ShortBytes::from_slice(key) };
+        self.set_at(time, Address { key, part: &[] })
+    }
+
+    /// The timer is taken with the part appended to its key.
+    pub fn set_at(&mut self, time: EventTime, address: Address) -> Result<()> {
+        let timer = self.timer(time, address);
         let bytes = timer.bytes();
+        if self.cancelled.remove(&timer) {
+            self.bytes -= bytes;
+        }
         if self.unwritten.insert(timer) {
             self.bytes += bytes;
         }
+        self.fit()
+    }
+
+    /// Does nothing if there is no such timer.
+    pub fn cancel(&mut self, time: EventTime, address: Address) -> Result<()> {
+        let timer = self.timer(time, address);
+        let bytes = timer.bytes();
+        if self.unwritten.remove(&timer) {
+            self.bytes -= bytes;
+        }
+        if time <= self.last_stored && self.cancelled.insert(timer) {
+            self.bytes += bytes;
+        }
+        self.fit()
+    }
+
+    fn timer(&self, time: EventTime, Address { key, part }: Address) -> Timer {
+        let mut timer = Timer { time, key: ShortBytes::from_slice(key), group: self.table.group_of(key) };
+        timer.key.extend_from_slice(part);
+        timer
+    }
+
+    fn fit(&mut self) -> Result<()> {
         if self.bytes > self.allowed && self.bytes > self.ask() { self.write_back() } else { Ok(()) }
     }
 
     /// A time at or before that of the first timer; `None` only if there is no timer.
     pub fn earliest(&self) -> Option<EventTime> {
-        let stored = self.heads.first().map(|(timer, _)| timer.time);
+        let stored = self.heads.first().map(|timer| timer.time);
         stored.into_iter().chain(self.unwritten.first().map(|timer| timer.time)).min()
     }
 
@@ -64,8 +102,8 @@ impl Timers {
         let mut keys = Keys::default();
         loop {
             let Some(time) = self.earliest().filter(|&time| time <= until) else { return Ok(None) };
-            if self.heads.first().is_some_and(|(timer, _)| timer.time == time) {
-                self.take_stored(time, limit.max(1), &mut keys)?;
+            if self.heads.first().is_some_and(|timer| timer.time == time) {
+                self.take_stored(time, until, limit.max(1), &mut keys)?;
             } else {
                 self.take_unwritten(time, limit.max(1), &mut keys);
             }
@@ -78,22 +116,23 @@ impl Timers {
     /// Writes every timer to the store. Call it at a checkpoint.
     pub fn write_back(&mut self) -> Result<()> {
         let mut firsts = Vec::from_iter(mem::take(&mut self.heads));
-        let mut keys = Vec::with_capacity(self.unwritten.len());
+        let mut keys = Vec::with_capacity(self.unwritten.len() + self.cancelled.len());
+        keys.extend(mem::take(&mut self.cancelled).iter().map(|timer| (timer.store_key(&self.table), UNSET)));
         let mut seen = BTreeSet::new();
         for timer in mem::take(&mut self.unwritten) {
-            let group = self.table.group_of(&timer.key);
-            keys.push(timer.store_key(&self.table, group));
-            if seen.insert(group) {
-                firsts.push((timer, group));
+            keys.push((timer.store_key(&self.table), SET));
+            self.last_stored = self.last_stored.max(timer.time);
+            if seen.insert(timer.group) {
+                firsts.push(timer);
             }
         }
         firsts.sort_unstable();
         seen.clear();
-        self.heads = firsts.into_iter().filter(|&(_, group)| seen.insert(group)).collect();
+        self.heads = firsts.into_iter().filter(|timer| seen.insert(timer.group)).collect();
         self.bytes = 0;
         self.ask();
         keys.sort_unstable();
-        self.table.write(keys.iter().map(|key| (&key[..], &SET, 0)))
+        self.table.write(keys.iter().map(|(key, value)| (&key[..], value, 0)))
     }
 
     /// Returns the most that may be held.
@@ -113,24 +152,38 @@ impl Timers {
         }
     }
 
-    fn take_stored(&mut self, time: EventTime, limit: usize, keys: &mut Keys) -> Result<()> {
+    /// Also moves some later timers that are due into memory, since a scan costs as much as many timers.
+    fn take_stored(
+        &mut self,
+        time: EventTime,
+        until: EventTime,
+        limit: usize,
+        keys: &mut Keys,
+    ) -> Result<()> {
         let mut taken = Vec::new();
         while keys.len() < limit
-            && self.heads.first().is_some_and(|(timer, _)| timer.time == time)
-            && let Some((head, group)) = self.heads.pop_first()
+            && self.heads.first().is_some_and(|timer| timer.time == time)
+            && let Some(head) = self.heads.pop_first()
         {
-            let start = head.store_key(&self.table, group);
+            let start = head.store_key(&self.table);
+            let mut ahead = READ_AHEAD / (self.heads.len() + 1);
             self.table.store.scan(&start, &table::end_of(&start[..PREFIX]), &mut |store_key, _| {
-                let timer = Timer::parse(store_key)?;
-                if timer.time != time || keys.len() == limit {
-                    self.heads.insert((timer, group));
+                let timer = Timer::parse(store_key, head.group)?;
+                let (bytes, is_later) = (timer.bytes(), timer.time != time);
+                if keys.len() == limit || is_later && (timer.time > until || ahead == 0) {
+                    self.heads.insert(timer);
                     return Ok(ControlFlow::Break(()));
                 }
-                if self.unwritten.remove(&timer) {
-                    self.bytes -= timer.bytes();
-                }
-                keys.push(&timer.key);
                 taken.push(StoreKey::from_slice(store_key));
+                if self.cancelled.remove(&timer) {
+                    self.bytes -= bytes;
+                } else if is_later {
+                    ahead -= 1;
+                    self.bytes += if self.unwritten.insert(timer) { bytes } else { 0 };
+                } else {
+                    self.bytes -= if self.unwritten.remove(&timer) { bytes } else { 0 };
+                    keys.push(&timer.key);
+                }
                 Ok(ControlFlow::Continue(()))
             })?;
         }
@@ -139,18 +192,24 @@ impl Timers {
     }
 }
 
+/// Over all key groups.
+const READ_AHEAD: usize = 1 << 13;
 const ASKED_AHEAD: usize = 64 << 10;
 const SET: i64 = 1;
 const UNSET: i64 = 0;
 
 impl Timer {
-    fn store_key(&self, table: &StateTable, group: KeyGroup) -> StoreKey {
-        table.key_in(group, &time_part(self.time), &self.key)
+    fn store_key(&self, table: &StateTable) -> StoreKey {
+        table.key_in(self.group, &time_part(self.time), &self.key)
     }
 
-    fn parse(store_key: &[u8]) -> Result<Self> {
+    fn parse(store_key: &[u8], group: KeyGroup) -> Result<Self> {
         let (time, key) = store_key[PREFIX..].split_first_chunk().ok_or_else(malformed)?;
-        Ok(Self { time: EventTime(i64::from_be_bytes(*time) ^ i64::MIN), key: ShortBytes::from_slice(key) })
+        Ok(Self {
+            time: EventTime(i64::from_be_bytes(*time) ^ i64::MIN),
+            key: ShortBytes::from_slice(key),
+            group,
+        })
     }
 
     fn bytes(&self) -> usize {

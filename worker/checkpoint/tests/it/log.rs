@@ -42,6 +42,7 @@ fn every_field() -> Entry {
             splits: vec![split],
             highest_watermark: 8,
         }),
+        lists: Vec::new(),
     };
     Entry {
         job_id: "c0ffee".into(),

@@ -23,6 +23,15 @@ pub fn decode<'a>(types: &[DataType], keys: impl IntoIterator<Item = &'a [u8]>) 
     Ok(columns)
 }
 
+/// Takes one value of type BYTES from the front of `key`, and appends it to `bytes`.
+pub fn decode_bytes(key: &mut &[u8], bytes: &mut Vec<u8>) -> Result<()> {
+    if take(key)? == [PRESENT] {
+        string(key, |piece| bytes.extend_from_slice(piece))
+    } else {
+        Err(malformed())
+    }
+}
+
 /// Takes one value from the front of each cursor.
 fn column(data_type: &DataType, cursors: &mut [&[u8]]) -> Result<ArrayRef> {
     Ok(match data_type {

@@ -4,7 +4,6 @@
 //! because a restart of the whole job goes back to an older snapshot.
 
 use std::collections::HashMap;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,6 +13,7 @@ use tokio::sync::{Mutex, OnceCell};
 use weir_checkpoint::Folder;
 use weir_dataflow::{
     Attempt, CommitContext, Committer, Enumerator, Error, JobGraph, Node, NodeIndex, NodeKind, Result, Stash,
+    panics,
 };
 use weir_proto::manifest::SinkOutput;
 
@@ -138,7 +138,8 @@ impl Sinks {
     }
 }
 
-fn guarded<T>(work: impl Future<Output = Result<T>> + Send + 'static) -> BoxFuture<'static, Result<T>> {
-    let panicked = |_| Err(Error::invalid("a connector panicked; the JobManager's log has the details"));
-    AssertUnwindSafe(work).catch_unwind().map(move |outcome| outcome.unwrap_or_else(panicked)).boxed()
+fn guarded<T: 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> BoxFuture<'static, Result<T>> {
+    panics::catch_async(work).map(|outcome| outcome.map_err(|error| error.at("a connector"))?).boxed()
 }

@@ -252,6 +252,7 @@ fn merge_node(
         schema: node.state_schema(),
         watermark: if owns_keys && may_differ { watermarks.max() } else { watermarks.min() }.unwrap_or(start),
         shards: parts.iter().flat_map(|part| &part.shards).cloned().collect(),
+        lists: parts.iter().flat_map(|part| &part.lists).cloned().collect(),
         source: matches!(node.kind, NodeKind::Source(_)).then(|| SourceState {
             enumerator,
             splits: interleave(sources()),

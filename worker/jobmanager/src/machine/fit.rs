@@ -1,6 +1,6 @@
 //! Which of a checkpoint's state a graph keeps. Takeovers, deployments and `weir diff` all go by this.
 //!
-//! Invariant: a node gets stored state only if that has the node's id and layout, and no state upstream of
+//! Invariant: a node gets stored state only if that has the node's id and a layout it accepts, and no state upstream of
 //! it was dropped. An operator that starts empty sends again what those below it have already counted.
 
 use std::collections::{HashMap, HashSet};
@@ -69,8 +69,8 @@ impl Fit {
             name: node.name.clone(),
             schema: node.state_schema(),
             watermark: EventTime::START.0,
-            shards: Vec::new(),
             source: is_source(node).then(SourceState::default),
+            ..OperatorState::default()
         };
         Self::of(
             new,
@@ -87,9 +87,9 @@ fn loss(node: &Node, state: &OperatorState) -> Option<Loss> {
     if is_source(node) != state.source.is_some() {
         return Some(Loss::Removed);
     }
-    let (stored, wanted) = (state.schema.clone(), node.state_schema());
     let show = |schema: Option<String>| schema.unwrap_or_else(|| "nothing".to_owned());
-    (stored != wanted).then(|| Loss::Layout { stored: show(stored), wanted: show(wanted) })
+    let is_lost = !node.accepts_state(state.schema.as_deref());
+    is_lost.then(|| Loss::Layout { stored: show(state.schema.clone()), wanted: show(node.state_schema()) })
 }
 
 fn is_source(node: &Node) -> bool {

@@ -47,7 +47,7 @@ impl Regions {
         }
         // A single edge that is not one to one ties all subtasks of its pipeline together.
         let tying = edges().filter(|(edge, to)| {
-            edge.partitioning != Partitioning::Forward || nodes[edge.from].singleton != nodes[*to].singleton
+            edge.partitioning != Partitioning::Forward || nodes[edge.from].most_tasks != nodes[*to].most_tasks
         });
         let tied: BTreeSet<_> = tying.map(|(_, to)| pipelines[to]).collect();
 

@@ -4,8 +4,8 @@
 //! output that the graph has no place for refuses the job before it has written anything.
 
 use weir_checkpoint::Head;
-use weir_dataflow::{Error, EventTime, JobGraph, Node, NodeKind, Result};
-use weir_proto::manifest::{Checkpoint, OperatorState, Shard, SinkOutput, SourceState};
+use weir_dataflow::{Error, EventTime, JobGraph, Node, NodeKind, Result, StateList};
+use weir_proto::manifest::{self, Checkpoint, OperatorState, Shard, SinkOutput, SourceState};
 use weir_proto::worker::{Task, TaskId};
 
 use super::fit::{Fit, Loss};
@@ -119,6 +119,7 @@ pub fn tasks(job: &Job, layout: &Layout, checkpoint: Option<&Checkpoint>) -> Vec
             schema: state.schema.clone(),
             watermark: state.watermark,
             shards: state.shards.iter().filter(overlaps).cloned().collect(),
+            lists: share_of(&state.lists, id.subtask, layout.width(id.chain)),
             source: state.source.as_ref().map(|source| SourceState {
                 highest_watermark: source.highest_watermark,
                 ..SourceState::default()
@@ -127,4 +128,11 @@ pub fn tasks(job: &Job, layout: &Layout, checkpoint: Option<&Checkpoint>) -> Vec
         Task { id: Some(id), operators: operators.collect() }
     };
     layout.tasks().map(task).collect()
+}
+
+fn share_of(stored: &[manifest::StateList], subtask: u32, parallelism: u32) -> Vec<manifest::StateList> {
+    let stored = stored.iter().cloned();
+    let stored = stored.map(|manifest::StateList { name, united, items }| StateList { name, united, items });
+    let share = StateList::share(&Vec::from_iter(stored), subtask, parallelism).into_iter();
+    share.map(|StateList { name, united, items }| manifest::StateList { name, united, items }).collect()
 }

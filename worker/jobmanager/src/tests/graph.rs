@@ -30,7 +30,7 @@ pub fn graph(sink: Files) -> JobGraph {
         inputs,
         schema: Arc::new(Schema::empty()),
         retracts: false,
-        singleton: false,
+        most_tasks: None,
     };
     let source = SourceNode { source: Arc::new(OneSplit), computed: Vec::new(), watermarks: None };
     let edge = |from, partitioning| vec![Edge { from, partitioning }];

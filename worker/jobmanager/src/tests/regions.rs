@@ -100,7 +100,7 @@ fn regions_are_the_connected_sets_of_tasks() {
     assert_eq!(regions(unite), ["0.0 1.0", "0.1 1.1"]);
     let gather = |graph: &mut JobGraph| {
         graph.nodes[1].inputs[0].partitioning = Partitioning::Forward;
-        graph.nodes[2].singleton = true;
+        graph.nodes[2].most_tasks = Some(1);
     };
     assert_eq!(regions(gather), ["0.0 0.1 1.0"]);
 }

@@ -60,7 +60,7 @@ fn edited(edit: impl FnOnce(&mut JobGraph), config: Config) -> Config {
 #[test]
 fn a_job_of_singletons_needs_one_slot_at_any_parallelism() {
     let singletons =
-        edited(|graph| graph.nodes.iter_mut().for_each(|node| node.singleton = true), config("a"));
+        edited(|graph| graph.nodes.iter_mut().for_each(|node| node.most_tasks = Some(1)), config("a"));
     let mut world = World::new(singletons, None);
     let host = world.attach("a", 1, &[]);
     assert_eq!(world.settle().status().wanted_slots, 1);

@@ -109,7 +109,8 @@ impl Lowering<'_> {
         }
         let Blueprint { name, detail, kind, inputs, layout, identity, retracts, singleton } = blueprint;
         let (id, detail, schema) = (OperatorId(0), detail.join("\n"), layout.schema());
-        self.nodes.push((Node { id, name, detail, kind, inputs, schema, retracts, singleton }, identity));
+        let most_tasks = singleton.then_some(1);
+        self.nodes.push((Node { id, name, detail, kind, inputs, schema, retracts, most_tasks }, identity));
         Ok(Stream { node: self.nodes.len() - 1, layout, identity, retracts, singleton })
     }
 }

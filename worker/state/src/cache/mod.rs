@@ -9,6 +9,7 @@
 
 mod absent;
 mod entries;
+mod single;
 
 use std::mem;
 
@@ -30,6 +31,8 @@ pub struct Cache<V> {
     bytes: usize,
     /// Where the next eviction starts to look.
     clock_hand: u32,
+    /// The entries that were asked for one at a time since the last trim.
+    touched: Vec<u32>,
 }
 
 /// The values that one call of [`Cache::update`] works on.
@@ -59,7 +62,7 @@ impl<V: Value> Cache<V> {
 
     pub fn new(table: StateTable) -> Self {
         let absent = if table.store.is_pristine() { Absent::Nothing } else { Absent::Unknown };
-        Self { table, entries: Entries::new(), absent, bytes: 0, clock_hand: 0 }
+        Self { table, entries: Entries::new(), absent, bytes: 0, clock_hand: 0, touched: Vec::new() }
     }
 
     /// False only if the value at `address` is empty. Reads nothing from the store.
@@ -75,6 +78,7 @@ impl<V: Value> Cache<V> {
         addresses: impl Iterator<Item = Address<'a>>,
         work: impl FnOnce(Loaded<V>) -> Result<T>,
     ) -> Result<T> {
+        self.forget_empty();
         let Lookup { slots, value_of, first_address } = self.load(addresses)?;
         let (moment, mut values) = (self.table.moment(), Vec::with_capacity(slots.len()));
         for &slot in &slots {
@@ -114,6 +118,7 @@ impl<V: Value> Cache<V> {
 
     /// Writes every change to the store. Call it at a checkpoint.
     pub fn write_back(&mut self) -> Result<()> {
+        self.forget_empty();
         let (moment, mut gone) = (self.table.moment(), Vec::new());
         for slot in 0..if self.table.expiry.is_some() { self.entries.len() } else { 0 } {
             if moment.has_expired(self.entries[slot].written) {
@@ -158,13 +163,18 @@ impl<V: Value> Cache<V> {
             }
             lookup.value_of.push(entry.loaded - 1);
         }
+        self.fetch(&misses)?;
+        Ok(lookup)
+    }
+
+    fn fetch(&mut self, misses: &[u32]) -> Result<()> {
         let keys: Vec<&[u8]> = misses.iter().map(|&slot| &self.entries[slot].key[..]).collect();
         for (position, (value, written)) in self.table.read::<V>(&keys)? {
             self.bytes += value.heap_bytes();
             let entry = &mut self.entries[misses[position]];
             (entry.value, entry.written, entry.stored) = (value, written, true);
         }
-        Ok(lookup)
+        Ok(())
     }
 
     fn insert(&mut self, hash: u32, address: Address) -> u32 {

@@ -43,9 +43,19 @@ impl ByKey {
     }
 }
 
+/// Which lanes take a row.
+pub enum Route {
+    To(usize),
+    Keyed(ByKey),
+    /// Each takes a slice of every batch.
+    InTurn {
+        next: usize,
+    },
+    All,
+}
+
 pub struct Outlet {
-    /// Without it, the first lane takes every row.
-    by_key: Option<ByKey>,
+    route: Route,
     lanes: Vec<Lane>,
     full: Full,
     /// Never exact.
@@ -55,28 +65,36 @@ pub struct Outlet {
 }
 
 impl Outlet {
-    pub(super) fn new(senders: Vec<Sender>, by_key: Option<ByKey>, full: Full) -> Self {
-        let by_key = by_key.filter(|_| senders.len() > 1);
+    pub(super) fn new(senders: Vec<Sender>, route: Route, full: Full) -> Self {
         let lanes = senders.into_iter().map(Lane::new).collect();
-        Self { by_key, lanes, full, watermark: Watermark::START, settled: EventTime::START }
+        Self { route, lanes, full, watermark: Watermark::START, settled: EventTime::START }
     }
 
     pub fn push(&mut self, batch: Batch) -> Result<()> {
         let (rows, bytes) = (batch.len() as u64, size_of_values(&batch)?);
-        let Some(by_key) = &self.by_key else {
-            return self.lanes[0].push(batch, bytes, self.full, self.watermark);
-        };
-        let parts = by_key.split(&batch, self.lanes.len())?;
-        for (lane, part) in self.lanes.iter_mut().zip(parts).filter(|(_, part)| !part.is_empty()) {
+        let lanes = self.lanes.len();
+        let mut push = |lane: usize, part: Batch| {
             let share = bytes * part.len() as u64 / rows;
-            let part = if part.len() == batch.len() {
-                batch.clone()
-            } else {
-                batch.take(&UInt32Array::from(part))?
-            };
-            lane.push(part, share, self.full, self.watermark)?;
+            self.lanes[lane].push(part, share, self.full, self.watermark)
+        };
+        match &mut self.route {
+            Route::To(lane) => push(*lane, batch),
+            Route::All => (0..lanes).try_for_each(|lane| push(lane, batch.clone())),
+            Route::InTurn { next } => {
+                let size = batch.len().div_ceil(lanes);
+                (0..batch.len()).step_by(size).try_for_each(|start| {
+                    let lane = std::mem::replace(next, (*next + 1) % lanes);
+                    push(lane, batch.slice(start, size.min(batch.len() - start)))
+                })
+            }
+            Route::Keyed(by_key) => {
+                let parts = by_key.split(&batch, lanes)?.into_iter().enumerate();
+                parts.filter(|(_, part)| !part.is_empty()).try_for_each(|(lane, part)| {
+                    let is_whole = part.len() == batch.len();
+                    push(lane, if is_whole { batch.clone() } else { batch.take(&UInt32Array::from(part))? })
+                })
+            }
         }
-        Ok(())
     }
 
     pub fn advance(&mut self, watermark: EventTime) {

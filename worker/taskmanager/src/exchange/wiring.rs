@@ -13,7 +13,7 @@ use super::credit::Credit;
 use super::frame::Encoder;
 use super::link::Link;
 use super::network::Greeting;
-use super::outlet::{ByKey, Full};
+use super::outlet::{ByKey, Full, Route};
 use super::routes::{Fan, fans};
 use super::{ChannelId, Inbox, Network, Outlet, Receiver};
 use crate::budget::Budget;
@@ -84,13 +84,17 @@ impl Wiring {
                 .filter_map(|(&to, channel)| wiring.connect(placement, fan, to, channel, window))
                 .collect();
             if placement.is_here(fan.from) {
-                let by_key = match fan.partitioning {
-                    Partitioning::Forward => None,
-                    Partitioning::Keyed(columns) => {
-                        Some(ByKey { columns: columns.clone(), max_parallelism: graph.max_parallelism })
-                    }
+                let own = fan.from.subtask as usize % senders.len();
+                let route = match fan.partitioning {
+                    Partitioning::Keyed(columns) if senders.len() > 1 => Route::Keyed(ByKey {
+                        columns: columns.clone(),
+                        max_parallelism: graph.max_parallelism,
+                    }),
+                    Partitioning::Forward | Partitioning::Keyed(_) => Route::To(own),
+                    Partitioning::Rebalance => Route::InTurn { next: own },
+                    Partitioning::Broadcast => Route::All,
                 };
-                let outlet = Outlet::new(senders, by_key, full);
+                let outlet = Outlet::new(senders, route, full);
                 wiring.ports.entry(fan.from).or_default().outlets.push((fan.node, outlet));
             }
         }

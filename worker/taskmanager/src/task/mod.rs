@@ -17,21 +17,18 @@ mod step;
 mod throttle;
 mod watermarks;
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
-use futures::FutureExt;
 pub use report::Reporter;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use weir_checkpoint::Folder;
-use weir_dataflow::{Attempt, Barrier, Chain, CheckpointId, Error, JobGraph, OperatorId, Result};
+use weir_dataflow::{Attempt, Barrier, Chain, CheckpointId, Error, JobGraph, OperatorId, Result, panics};
 use weir_proto::manifest::{Counts, OperatorState, SourceState};
 use weir_proto::worker::task_report::Kind;
 use weir_proto::worker::{Drained, SourceLoad};
@@ -109,29 +106,24 @@ pub async fn run(shared: Arc<Shared>, restored: Vec<OperatorState>, ports: Ports
     let task = Task { shared: shared.clone(), reporter: reporter.clone(), checkpoints };
     let name = format!("task-{}.{}", reporter.task.chain, reporter.task.subtask);
     let started = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
-        let outcome = catch_unwind(AssertUnwindSafe(|| task.work(&restored, ports)));
+        let outcome = panics::catch(|| task.work(&restored, ports));
         conclude(outcome, &task.shared, &task.reporter);
         drop((task, alive));
     });
     if let Err(error) = started {
         reporter.fail(&Error::transient(format!("cannot start a task's thread: {error}")));
     }
-    let answers = AssertUnwindSafe(acknowledge(queue, &shared, &reporter)).catch_unwind();
+    let answers = panics::catch_async(acknowledge(queue, &shared, &reporter));
     if let Some(outcome) = shared.cancel.run_until_cancelled(answers).await {
         conclude(outcome, &shared, &reporter);
     }
     _ = exited.await;
 }
 
-fn conclude(outcome: Result<Result<()>, Box<dyn Any + Send>>, shared: &Shared, reporter: &Reporter) {
+fn conclude(outcome: Result<Result<()>>, shared: &Shared, reporter: &Reporter) {
     let outcome = outcome.unwrap_or_else(|panic| {
-        let text =
-            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         let head = &shared.graph.nodes[shared.chains[reporter.task.chain as usize].head()].name;
-        Err(Error::invalid(format!(
-            "the task that starts at {head} panicked: {}",
-            text.unwrap_or("no message")
-        )))
+        Err(Error { message: format!("the task that starts at {head} {panic}"), ..panic })
     });
     if let Err(error) = outcome
         && !shared.cancel.is_cancelled()

@@ -8,7 +8,7 @@ use std::task::Waker;
 use weir_checkpoint::Folder;
 use weir_dataflow::{
     Clock, Dropped, Error, EventTime, KeyedStore, Node, NodeIndex, NodeKind, OperatorContext,
-    OperatorFactory, Result, Stash, TaskContext,
+    OperatorFactory, Result, Stash, StateList, TaskContext,
 };
 use weir_proto::manifest::OperatorState;
 use weir_proto::worker::{Running, TaskId};
@@ -77,7 +77,9 @@ pub fn build(
 fn check(state: &OperatorState, node: Option<&Node>) -> Result<()> {
     let fault = match node {
         None => "belongs to no operator of this task",
-        Some(node) if state.schema.is_some() && state.schema != node.state_schema() => "has another layout",
+        Some(node) if state.schema.is_some() && !node.accepts_state(state.schema.as_deref()) => {
+            "has another layout"
+        }
         Some(node) if !state.shards.is_empty() && node.state_schema().is_none() => {
             "has keys, but the operator keeps none"
         }
@@ -125,7 +127,7 @@ impl<'a> Builder<'a> {
             store = Some(opened);
         }
         let share = shared.budget.cache(store.is_some(), &shared.operators);
-        let operator = factory.create(OperatorContext {
+        let mut operator = factory.create(OperatorContext {
             task,
             max_parallelism,
             store: store.clone().map(|store| store as Arc<dyn KeyedStore>),
@@ -134,6 +136,10 @@ impl<'a> Builder<'a> {
             watermark,
             clock: Clock::default(),
         })?;
+        let lists = self.state(node).into_iter().flat_map(|state| state.lists.clone());
+        operator.start(
+            lists.map(|it| StateList { name: it.name, united: it.united, items: it.items }).collect(),
+        )?;
         Ok(Body::Operator(operator, store))
     }
 

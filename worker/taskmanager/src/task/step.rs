@@ -8,9 +8,9 @@ use std::time::SystemTime;
 
 use tokio_util::sync::CancellationToken;
 use weir_dataflow::{
-    Barrier, Batch, Error, EventTime, Node, Operator, OperatorId, Output, Result, SinkWriter,
+    Barrier, Batch, Error, EventTime, Node, Operator, OperatorId, Output, Result, SinkWriter, StateList,
 };
-use weir_proto::manifest::{Counts, OperatorState};
+use weir_proto::manifest::{self, Counts, OperatorState};
 use weir_state::backend::Store;
 
 use super::acknowledge::Taken;
@@ -51,6 +51,21 @@ impl Output for Below {
         let processed = self.steps.iter_mut().try_for_each(|step| step.process(0, batch.clone()));
         self.failed |= processed.is_err();
         processed
+    }
+
+    fn advance(&mut self, watermark: EventTime, exact: bool) -> Result<()> {
+        for outlet in &mut self.outlets {
+            outlet.advance(watermark);
+            if exact {
+                outlet.settle()?;
+            }
+        }
+        let advanced = self.steps.iter_mut().try_for_each(|step| {
+            step.advance(watermark)?;
+            if exact { step.settle() } else { Ok(()) }
+        });
+        self.failed |= advanced.is_err();
+        advanced
     }
 }
 
@@ -108,8 +123,7 @@ impl Step {
             Body::Operator(operator, _) => operator.advance(watermark, below),
             Body::Sink(writer) => writer.advance(watermark).map(|()| watermark),
         })?;
-        self.below.outlets.iter_mut().for_each(|outlet| outlet.advance(onward));
-        self.below.steps.iter_mut().try_for_each(|step| step.advance(onward).map(drop))?;
+        self.below.advance(onward, false)?;
         Ok(true)
     }
 
@@ -184,10 +198,11 @@ impl Step {
     }
 
     fn snapshot(&mut self, taken: &mut Taken) -> Result<()> {
-        let mut snapshot = None;
+        let (mut snapshot, mut lists) = (None, Vec::new());
         match &mut self.body {
             Body::Operator(operator, store) if !taken.barrier.finishes_job => {
                 operator.checkpoint()?;
+                lists = stored(operator.lists()?)?;
                 snapshot = store.as_ref().map(|store| store.snapshot(&taken.barrier)).transpose()?;
             }
             Body::Sink(writer) => {
@@ -205,6 +220,7 @@ impl Step {
             watermark: self.watermark.0,
             shards: Vec::new(),
             source: None,
+            lists,
         };
         taken.operators.push((state, snapshot));
         Ok(())
@@ -233,4 +249,20 @@ impl Step {
         call(&mut self.body, &mut self.below)
             .map_err(|error| if self.below.failed { error } else { error.at(&self.name) })
     }
+}
+
+fn stored(lists: Vec<StateList>) -> Result<Vec<manifest::StateList>> {
+    let bytes = |list: &StateList| list.items.iter().map(|item| item.len() + 2).sum::<usize>();
+    if lists.iter().map(bytes).sum::<usize>() > StateList::MOST_BYTES {
+        let largest = lists.iter().max_by_key(|list| bytes(list)).map_or("", |list| &list.name);
+        return Err(Error::invalid(format!(
+            "a task may keep {} MiB of state that has no key, and `{largest}` has outgrown that; keep less, or \
+             keep it by key",
+            StateList::MOST_BYTES >> 20
+        )));
+    }
+    Ok(lists
+        .into_iter()
+        .map(|it| manifest::StateList { name: it.name, united: it.united, items: it.items })
+        .collect())
 }

@@ -42,7 +42,7 @@ impl Side {
             Logic::Pass.node([forward(0)]),
             Logic::Pass.node([forward(0)]),
         ]);
-        graph.nodes[1..].iter_mut().for_each(|node| node.singleton = true);
+        graph.nodes[1..].iter_mut().for_each(|node| node.most_tasks = Some(1));
         let slots = [("b", b), ("a", a)].map(|(name, network)| Slot {
             task_manager: name.into(),
             data_address: network.address().to_string(),

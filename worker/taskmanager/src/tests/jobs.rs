@@ -81,7 +81,7 @@ async fn output_is_exact_across_aborts_restarts_and_rescales() {
             sink.node(forward(2)),
             sink.node(forward(2)),
         ]);
-        (graph.nodes[1].singleton, graph.nodes[5].singleton, graph.batch_rows) = (true, true, 16);
+        (graph.nodes[1].most_tasks, graph.nodes[5].most_tasks, graph.batch_rows) = (Some(1), Some(1), 16);
         let lists: Vec<Vec<i64>> =
             (0..8).map(|_| (0..70).map(|_| random.random_range(0..40)).collect()).collect();
         let splits: Vec<_> = lists.iter().enumerate().map(|(id, values)| split(id, values)).collect();
@@ -218,10 +218,12 @@ async fn failures_name_their_cause_and_hide_secrets() {
     let mut cluster = Cluster::start(graph, 1).await;
     cluster.deploy(1, None, &[]);
     cluster.assign(0, &[split(0, &[1])], true);
-    assert_eq!(
-        failure(&mut cluster).await.message,
-        "the task that starts at Node1 panicked: the password is ******"
+    let message = failure(&mut cluster).await.message;
+    assert!(
+        message
+            .starts_with("the task that starts at Node1 panicked at worker/taskmanager/src/tests/parts.rs:")
     );
+    assert!(message.ends_with(": the password is ******"));
 
     cluster.cancel().await;
     cluster.deploy(1, None, &[]);

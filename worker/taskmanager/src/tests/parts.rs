@@ -51,7 +51,7 @@ pub fn graph(nodes: Vec<(NodeKind, Vec<Edge>)>) -> JobGraph {
         inputs,
         schema: batch([]).rows().schema(),
         retracts: false,
-        singleton: false,
+        most_tasks: None,
     };
     JobGraph::new((0..).zip(nodes).map(node).collect())
 }

@@ -1,7 +1,7 @@
 //! Predicts how busy each chain would be at another parallelism, if it kept up with the input.
 //!
-//! Invariant: a chain's work comes in pieces that cannot be divided: splits, key groups, or a singleton's
-//! one. Its busiest task is as busy as the pieces that it holds. So a parallelism that takes no piece
+//! Invariant: a chain's work comes in pieces that cannot be divided: splits, key groups, or the tasks
+//! that it is limited to. Its busiest task is as busy as the pieces that it holds. So a parallelism that takes no piece
 //! from any busiest task is never chosen, and no chain is sized for more rows than another can pass.
 
 use std::collections::BTreeSet;
@@ -22,7 +22,7 @@ pub struct Shape {
 }
 
 pub struct ChainShape {
-    pub singleton: bool,
+    pub most_tasks: Option<u32>,
     /// The chains whose sources feed this one. A source's chain names itself.
     pub sources: BTreeSet<usize>,
 }
@@ -36,14 +36,17 @@ impl Shape {
             let head = &graph.nodes[chain.head()];
             let upstream = head.inputs.iter().flat_map(|edge| &chains[chain_of[edge.from]].sources).copied();
             let own = matches!(head.kind, NodeKind::Source(_)).then_some(index);
-            chains.push(ChainShape { singleton: head.singleton, sources: upstream.chain(own).collect() });
+            chains.push(ChainShape { most_tasks: head.most_tasks, sources: upstream.chain(own).collect() });
         }
         Self { chains, key_groups: graph.max_parallelism.get() }
     }
 
     /// How many tasks each chain has.
     pub(super) fn tasks(&self, parallelism: u32) -> Vec<u32> {
-        self.chains.iter().map(|chain| if chain.singleton { 1 } else { parallelism }).collect()
+        self.chains
+            .iter()
+            .map(|chain| chain.most_tasks.map_or(parallelism, |most| most.min(parallelism)))
+            .collect()
     }
 }
 
@@ -79,10 +82,10 @@ impl Demand {
         let most = settings.max.clamp(1, shape.key_groups);
         let is_source = |chain: usize| shape.chains[chain].sources.contains(&chain);
         let work = |(index, chain): (usize, &Measured)| {
-            let pieces = match (shape.chains[index].singleton, is_source(index)) {
-                (true, _) => 1,
-                (false, true) => chain.splits.max(1),
-                (false, false) => shape.key_groups.into(),
+            let pieces = match (shape.chains[index].most_tasks, is_source(index)) {
+                (Some(most), _) => most.into(),
+                (None, true) => chain.splits.max(1),
+                (None, false) => shape.key_groups.into(),
             };
             let per_piece = chain.busiest / pieces.div_ceil(parallelism.into()) as f64;
             Work { pieces, per_piece, factor: 1.0 }

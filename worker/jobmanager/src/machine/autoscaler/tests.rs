@@ -73,7 +73,7 @@ impl Queue {
 
     /// Rates and speeds vary by a fifth from second to second, and a rescale stops the job for two.
     fn run(&self, seed: u64, seconds: u32, rate: impl Fn(u32) -> f64) -> History {
-        let chain = |singleton| ChainShape { singleton, sources: [0].into() };
+        let chain = |singleton: bool| ChainShape { most_tasks: singleton.then_some(1), sources: [0].into() };
         let shape = Shape { chains: vec![chain(false), chain(self.singleton)], key_groups: KEY_GROUPS };
         let (mut autoscaler, mut random) = (Autoscaler::new(shape), StdRng::seed_from_u64(seed));
         let start = Instant::now();

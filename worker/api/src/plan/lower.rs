@@ -1,0 +1,136 @@
+//! Turns steps into the nodes of a job graph.
+//!
+//! Invariant: a node that emits records as they are feeds only nodes of its own chain.
+//!
+//! A step's id hashes the id that the user chose. Without one, it hashes what a source reads or a sink
+//! writes, or the kind of the step and the ids of the sources and stateful steps that feed it. So adding or
+//! removing a step without state changes no other id. Steps that would get one id are told apart by their order.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use weir_dataflow::{Edge, Error, JobGraph, Node, NodeIndex, NodeKind, OperatorId, Partitioning, Result};
+
+use super::{Link, Plan, Step, StepIndex};
+use crate::records::{self, Intake, Port};
+
+/// A chain of steps is run by recursion.
+const MOST_STEPS: usize = 1000;
+
+impl Plan {
+    /// Also returns the node of each step.
+    pub fn lower(self) -> Result<(JobGraph, Vec<NodeIndex>)> {
+        if let Some(mistake) = self.mistake {
+            return Err(Error::invalid(self.secrets.hide(&mistake.message)));
+        }
+        if self.steps.len() > MOST_STEPS {
+            return Err(Error::invalid(format!("the job has more than {MOST_STEPS} steps; split it")));
+        }
+        let mut lowering = Lowering::default();
+        for link in self.steps.iter().flat_map(|step| &step.links) {
+            *lowering.readers.entry((link.from, link.port)).or_default() += 1;
+        }
+        self.steps.into_iter().try_for_each(|step| lowering.add(step))?;
+        Ok((JobGraph { secrets: self.secrets, ..JobGraph::new(lowering.nodes) }, lowering.node_of))
+    }
+}
+
+#[derive(Default)]
+struct Lowering {
+    nodes: Vec<Node>,
+    node_of: Vec<NodeIndex>,
+    /// For each step, the nearest sources and stateful steps at or above it.
+    origins: Vec<BTreeSet<OperatorId>>,
+    ids: HashSet<OperatorId>,
+    /// How many links from each output are still to be lowered.
+    readers: HashMap<(StepIndex, Port), usize>,
+}
+
+impl Lowering {
+    fn add(&mut self, step: Step) -> Result<()> {
+        let most_tasks = step.most_tasks.or_else(|| self.inherited_tasks(&step.links));
+        let origins =
+            BTreeSet::from_iter(step.links.iter().flat_map(|link| &self.origins[link.from]).copied());
+        let above = Vec::from_iter(origins.iter().map(OperatorId::to_string)).join(" ");
+        let (mut intake, mut inputs, is_only_link) = (Intake::SOLE, Vec::new(), step.links.len() == 1);
+        for Link { from, port, mut partitioning, sender } in step.links {
+            let unread = self.readers.entry((from, port)).or_default();
+            *unread -= 1;
+            intake = Intake { port, is_last_reader: *unread == 0 };
+            let mut from = self.node_of[from];
+            let stays = partitioning == Partitioning::Forward && self.nodes[from].most_tasks == most_tasks;
+            if let Some(sender) = sender.filter(|_| !(stays && is_only_link)) {
+                if partitioning == Partitioning::Forward && !stays && step.most_tasks.is_some() {
+                    partitioning = Partitioning::Rebalance;
+                }
+                from = self.add_sender(from, sender(intake), &partitioning, &above);
+            }
+            inputs.push(Edge { from, partitioning });
+        }
+        let label = step.chosen_name.or(step.chosen_id.clone()).or(step.identity.clone());
+        let mut node = Node {
+            id: OperatorId(0),
+            name: format!("{} {}", step.kind, label.unwrap_or_else(|| format!("at {}", step.place))),
+            detail: String::new(),
+            kind: (step.make)(intake),
+            inputs,
+            schema: step.schema,
+            retracts: step.retracts,
+            most_tasks,
+        };
+        let has_state = node.state_schema().is_some();
+        node.detail = node.state_schema().unwrap_or_default();
+        node.id = match (step.chosen_id, step.identity) {
+            (Some(id), _) => self.chosen_id(&id).map_err(|error| error.at(step.place))?,
+            (None, Some(identity)) => self.free_id(&format!("{} of {identity}", step.kind)),
+            (None, None) if has_state => self.free_id(&format!("{} with state below {above}", step.kind)),
+            (None, None) => self.free_id(&format!("{} below {above}", step.kind)),
+        };
+        let is_origin = has_state || matches!(node.kind, NodeKind::Source(_));
+        self.origins.push(if is_origin { [node.id].into() } else { origins });
+        self.node_of.push(self.nodes.len());
+        self.nodes.push(node);
+        Ok(())
+    }
+
+    fn add_sender(&mut self, from: NodeIndex, kind: NodeKind, to: &Partitioning, above: &str) -> NodeIndex {
+        let keyed = matches!(to, Partitioning::Keyed(_));
+        let id = self.free_id(&format!("Send below {above}"));
+        self.nodes.push(Node {
+            id,
+            name: format!("{} after {}", if keyed { "KeyBy" } else { "Send" }, self.nodes[from].name),
+            detail: String::new(),
+            kind,
+            inputs: vec![Edge { from, partitioning: Partitioning::Forward }],
+            schema: records::serialised_schema(keyed),
+            retracts: false,
+            most_tasks: self.nodes[from].most_tasks,
+        });
+        self.nodes.len() - 1
+    }
+
+    fn inherited_tasks(&self, links: &[Link]) -> Option<u32> {
+        let links = links.iter().filter(|link| link.partitioning != Partitioning::Broadcast);
+        let limits = links.map(|link| {
+            self.nodes[self.node_of[link.from]]
+                .most_tasks
+                .filter(|_| link.partitioning == Partitioning::Forward)
+        });
+        limits.collect::<Option<Vec<_>>>()?.into_iter().max()
+    }
+
+    fn chosen_id(&mut self, id: &str) -> Result<OperatorId> {
+        let hashed = OperatorId::of(&format!("chosen {id}"));
+        if !self.ids.insert(hashed) {
+            return Err(Error::invalid(format!("two steps have the id `{id}`; give each its own")));
+        }
+        Ok(hashed)
+    }
+
+    fn free_id(&mut self, canonical: &str) -> OperatorId {
+        let mut id = OperatorId::of(canonical);
+        while !self.ids.insert(id) {
+            id = OperatorId::of(&format!("after {id}"));
+        }
+        id
+    }
+}

@@ -1,0 +1,92 @@
+//! A job while it is being built.
+//!
+//! Invariant: building never fails. The first mistake is kept with its place in the program, and is the
+//! result of [`Plan::lower`].
+
+mod lower;
+
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::panic::Location;
+use std::rc::Rc;
+
+use arrow::datatypes::SchemaRef;
+use weir_dataflow::{Error, NodeKind, Partitioning, Secrets};
+
+use crate::records::{self, Intake, Port};
+
+pub(crate) type SharedPlan = Rc<RefCell<Plan>>;
+pub(crate) type Place = &'static Location<'static>;
+/// A position in [`Plan::steps`].
+pub(crate) type StepIndex = usize;
+/// Makes a node, once it is known how that gets its records.
+pub(crate) type Make = Box<dyn FnOnce(Intake) -> NodeKind>;
+
+#[derive(Default)]
+pub(crate) struct Plan {
+    /// Every step comes after its inputs.
+    pub steps: Vec<Step>,
+    pub secrets: Secrets,
+    mistake: Option<Error>,
+}
+
+impl Plan {
+    pub fn add(&mut self, step: Step) -> StepIndex {
+        self.steps.push(step);
+        self.steps.len() - 1
+    }
+
+    pub fn refuse(&mut self, place: Place, message: impl Display) {
+        self.mistake.get_or_insert_with(|| Error::invalid(message).at(place));
+    }
+}
+
+pub(crate) struct Step {
+    /// Such as `Map`.
+    pub kind: &'static str,
+    pub place: Place,
+    /// What a source reads or a sink writes. Its id follows from this, unless the user chooses one.
+    pub identity: Option<String>,
+    pub chosen_id: Option<String>,
+    pub chosen_name: Option<String>,
+    /// Without it, a step that only has forward links runs in as many tasks as its inputs.
+    pub most_tasks: Option<u32>,
+    /// One for each input of the node.
+    pub links: Vec<Link>,
+    /// Empty, unless the step works in Arrow columns.
+    pub schema: SchemaRef,
+    pub retracts: bool,
+    pub has_side_outputs: bool,
+    pub make: Make,
+}
+
+impl Step {
+    #[track_caller]
+    pub fn new(
+        kind: &'static str,
+        links: Vec<Link>,
+        make: impl FnOnce(Intake) -> NodeKind + 'static,
+    ) -> Self {
+        Self {
+            kind,
+            place: Location::caller(),
+            identity: None,
+            chosen_id: None,
+            chosen_name: None,
+            most_tasks: None,
+            links,
+            schema: records::no_columns(),
+            retracts: false,
+            has_side_outputs: false,
+            make: Box::new(make),
+        }
+    }
+}
+
+pub(crate) struct Link {
+    pub from: StepIndex,
+    pub port: Port,
+    pub partitioning: Partitioning,
+    /// Makes the node that serialises the records, should they have to leave their task. Columns need none.
+    pub sender: Option<Make>,
+}

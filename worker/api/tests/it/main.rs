@@ -1,0 +1,1 @@
+//! The API as a user's program sees it.
