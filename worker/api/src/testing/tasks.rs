@@ -252,9 +252,14 @@ impl Tasks {
         subtask: usize,
         call: impl FnOnce(&mut dyn Operator, &mut dyn Output) -> Result<()>,
     ) -> Result<()> {
-        let (mut events, graph) = (Events(Vec::new()), self.graph.clone());
+        let mut events = Events(Vec::new());
         call(&mut *self.subtasks[node][subtask].operator, &mut events)
-            .map_err(|error| error.at(&graph.nodes[node].name))?;
+            .map_err(|error| error.at(&self.graph.nodes[node].name))?;
+        self.deliver(node, subtask, events)
+    }
+
+    fn deliver(&mut self, node: NodeIndex, subtask: usize, events: Events) -> Result<()> {
+        let graph = self.graph.clone();
         for event in events.0 {
             if let Event::Watermark(watermark) = event {
                 let sent = &mut self.subtasks[node][subtask].sent;
