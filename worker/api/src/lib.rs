@@ -23,6 +23,10 @@
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 mod aggregate;
 mod data;
 mod each;

@@ -98,7 +98,7 @@ impl<T: Data, G: Trigger<T>, C, Kept: Data + Default> Windowing<T, G, C, Pane<G:
     fn expiry(&self, window: Window) -> Option<Timer> {
         self.assigner.domain().map(|domain| match domain {
             TimeDomain::Event => Timer::event(window.last() + self.lateness),
-            TimeDomain::Processing => Timer::processing(window.last()),
+            TimeDomain::Processing => window.closing(domain),
         })
     }
 
@@ -150,7 +150,9 @@ impl<T: Data, G: Trigger<T>, C, Kept: Data + Default> Windowing<T, G, C, Pane<G:
             cancel_timers(&held, window, ctx)?;
             self.expiry(window)
                 .map_or(Ok(()), |expiry| ctx.switch_timer(expiry, &window.to_part(), false))?;
-            held.value.iter_mut().for_each(|pane| pane.timers.retain(|timer| timer.time != window.last()));
+            held.value
+                .iter_mut()
+                .for_each(|pane| pane.timers.retain(|timer| *timer != window.closing(timer.domain)));
             let Some(pane) = &mut merged.value else {
                 merged = held;
                 continue;

@@ -38,7 +38,7 @@ use serde::{Deserialize, Serialize};
 pub use stream::WindowedStream;
 pub use trigger::{Action, AtEnd, Count, Every, Purging, Trigger, TriggerContext};
 
-use crate::Timestamp;
+use crate::{TimeDomain, Timer, Timestamp};
 
 /// The times from `start` up to, and not including, `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -56,6 +56,11 @@ impl Window {
     /// The last time in the window, which is the event time of its results.
     pub fn last(self) -> Timestamp {
         self.end - Duration::from_millis(1)
+    }
+
+    /// A watermark promises that its own millisecond is over, and the machine's clock does not.
+    fn closing(self, domain: TimeDomain) -> Timer {
+        Timer { domain, time: if domain == TimeDomain::Event { self.last() } else { self.end } }
     }
 
     /// Tells the window's state and timers from those of the key's other windows.

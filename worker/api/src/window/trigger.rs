@@ -68,9 +68,9 @@ impl TriggerContext<'_> {
         self.window
     }
 
-    /// The timer for the window's last moment, by the assigner's clock.
+    /// The timer that fires when the window is over, by the assigner's clock.
     pub fn end_of_window(&self) -> Timer {
-        Timer { domain: self.domain, time: self.window.last() }
+        self.window.closing(self.domain)
     }
 
     /// The event time of the current record or timer.
@@ -132,7 +132,7 @@ impl Every {
         let next = Timestamp(after.0.saturating_sub(after.0.rem_euclid(millis(self.0)))) + self.0;
         // A window without an end would fire for ever once the input has ended.
         let is_endless = ctx.window.end == Timestamp::MAX && ctx.watermark >= ctx.window.last();
-        if next < ctx.window.last() && !is_endless {
+        if next < ctx.end_of_window().time && !is_endless {
             ctx.set_timer(Timer { domain: ctx.domain, time: next });
         }
     }

@@ -80,7 +80,8 @@ fn arguments_are_cast_and_constants_are_not_folded() {
           #4 Calc <- #3 [updating]
                select: word AS item, BASIC($f1) + TWICE(1) AS n
           #5 Sink totals <- #4 [updating]
-    "#]].assert_eq(&outcome(&[
+    "#]]
+    .assert_eq(&outcome(&[
         "SET 'table.local-time-zone' = 'Asia/Tokyo'",
         "INSERT INTO totals SELECT word, Basic(units) + twice(1)
          FROM orders LEFT JOIN LATERAL TABLE(words(item)) ON TRUE GROUP BY word",
@@ -154,12 +155,14 @@ fn a_name_must_be_a_new_word() {
         the function name `upper` is built in; choose another
         the function name `hop_end` is built in; choose another
         the function name `a b` must be a letter, and then letters, digits and `_`; choose another
-    "#]].assert_eq(&String::from_iter(["TWICE", "Sum", "upper", "hop_end", "a b"].map(refusal)));
+    "#]]
+    .assert_eq(&String::from_iter(["TWICE", "Sum", "upper", "hop_end", "a b"].map(refusal)));
 }
 
 #[test]
 fn an_open_comment_does_not_reach_the_next_script() {
     expect![[r#"
         script 1, line 2, column 4: unexpected EOF while in a multi-line comment
-    "#]].assert_eq(&outcome(&["\r\n/* ", "*/ INSERT INTO totals VALUES ('a', 1)"]));
+    "#]]
+    .assert_eq(&outcome(&["\r\n/* ", "*/ INSERT INTO totals VALUES ('a', 1)"]));
 }
