@@ -27,6 +27,17 @@ def weir(binary, tmp_path):
 
 
 @pytest.fixture
+def program(binary, weir):
+    """Turns `weir` into the Rust program of this name, which `cargo build --examples` puts beside the binary."""
+
+    def choose(name):
+        weir.binary = os.path.join(os.path.dirname(binary), "examples", name)
+        return weir
+
+    return choose
+
+
+@pytest.fixture
 def seed():
     """Set SEED to repeat a run's choices, which a failure prints."""
     seed = int(os.environ.get("SEED", random.randrange(1 << 32)))
