@@ -7,10 +7,10 @@ import pytest
 from harness import ROOT
 
 CASES = ROOT / "e2e/conformance/cases"
-# These need MATCH_RECOGNIZE or batch mode.
-UNSUPPORTED = {"batch", "cep", "late/match_recognize"}
+# These need batch mode.
+UNSUPPORTED = {"batch"}
 GROUPS = sorted({group.name for group in CASES.iterdir()} - UNSUPPORTED)
-STATEFUL = ["aggregates", "joins", "over", "ranking", "windows"]
+STATEFUL = ["aggregates", "cep", "joins", "over", "ranking", "windows"]
 
 
 def passes(program, *args):
@@ -18,20 +18,16 @@ def passes(program, *args):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def cases_of(group):
-    return sorted({f"{group}/{case.name}" for case in (CASES / group).iterdir()} - UNSUPPORTED)
-
-
 @pytest.mark.parametrize("parallelism", ["1", "3"])
 @pytest.mark.parametrize("group", GROUPS)
 def test_conformance(binary, group, parallelism):
-    passes("e2e/conformance/check", "--weir", binary, "--parallelism", parallelism, *cases_of(group))
+    passes("e2e/conformance/check", "--weir", binary, "--parallelism", parallelism, group)
 
 
 @pytest.mark.parametrize("parallelism", ["1", "3"])
 @pytest.mark.parametrize("group", STATEFUL)
 def test_conformance_with_one_row_batches_a_tiny_cache_and_a_crash(binary, group, parallelism):
-    passes("e2e/conformance/check", "--hard", "--weir", binary, "--parallelism", parallelism, *cases_of(group))
+    passes("e2e/conformance/check", "--hard", "--weir", binary, "--parallelism", parallelism, group)
 
 
 def test_nexmark(binary):

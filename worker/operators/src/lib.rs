@@ -10,6 +10,7 @@ mod columns;
 pub mod join;
 pub mod order;
 pub mod over;
+pub mod pattern;
 mod pending;
 pub mod rank;
 pub mod sort;

@@ -10,6 +10,7 @@ use sqlparser::tokenizer::Location;
 use super::names::Names;
 use super::{Binder, check, join, query};
 use crate::error::{Result, SqlError};
+use crate::parse::recognize::is_carrier;
 use crate::rel::{self, RelId};
 
 /// One relation of a FROM clause, before it is joined to those on its left.
@@ -119,6 +120,9 @@ impl Binder {
             }
             TableFactor::Table { name, alias, args: Some(call), .. } => {
                 (self.window_function(&name, call.args)?, alias)
+            }
+            TableFactor::TableFunction { expr: Expr::Function(call), alias } if is_carrier(&call) => {
+                (self.recognize(call)?, alias)
             }
             TableFactor::TableFunction { expr: Expr::Function(call), alias } => {
                 check::absent(

@@ -84,7 +84,7 @@ impl Dialect for Flink {
         if sees(parser, "TABLE") && matches!(parser.peek_nth_token_ref(1).token, Token::Word(_)) {
             return Some(table_argument(parser));
         }
-        expr::parse_prefix(parser)
+        super::recognize::carry(parser).or_else(|| expr::parse_prefix(parser))
     }
 
     fn parse_infix(&self, parser: &mut Parser, operand: &Expr, precedence: u8) -> Option<Parsed<Expr>> {
@@ -116,7 +116,7 @@ fn table_argument(parser: &mut Parser) -> Parsed<Expr> {
     Ok(call(word, arguments))
 }
 
-fn call(name: Ident, arguments: Vec<Expr>) -> Expr {
+pub fn call(name: Ident, arguments: Vec<Expr>) -> Expr {
     let args = arguments.into_iter().map(|expr| FunctionArg::Unnamed(FunctionArgExpr::Expr(expr))).collect();
     Expr::Function(Function {
         name: ObjectName::from(vec![name]),

@@ -7,12 +7,13 @@ mod alter;
 pub mod ast;
 mod dialect;
 mod hint;
+pub mod recognize;
 mod spelling;
 mod statement;
 mod table;
+pub mod variables;
 
 use sqlparser::ast::Query;
-use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace};
 
@@ -105,10 +106,6 @@ fn tokenize(text: &str, origin: Location) -> Result<(Vec<TokenWithSpan>, Vec<ast
                 hints.extend(parse(inner, |parser| hint::all(parser, follows))?);
                 continue;
             }
-            // sqlparser cannot read all of this clause, and would call it a syntax error.
-            Token::Word(word) if word.keyword == Keyword::MATCH_RECOGNIZE => {
-                return Err(SqlError::unsupported(at, "MATCH_RECOGNIZE"));
-            }
             // Scripts that were joined from several files have a byte order mark at each seam.
             Token::Whitespace(_) | Token::Char('\u{feff}') => continue,
             Token::DoubleQuotedString(_) => {
@@ -122,7 +119,7 @@ fn tokenize(text: &str, origin: Location) -> Result<(Vec<TokenWithSpan>, Vec<ast
         }
         tokens.push(token);
     }
-    Ok((tokens, hints))
+    Ok((recognize::wrap(tokens), hints))
 }
 
 fn too_deep(at: Location) -> SqlError {

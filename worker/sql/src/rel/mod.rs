@@ -12,6 +12,7 @@ pub mod join;
 pub mod over;
 mod pruning;
 pub mod rank;
+mod recognize;
 pub mod scan;
 mod sift;
 pub mod sink;

@@ -38,7 +38,7 @@ impl Deref for Over {
 }
 
 /// The expressions that a step needs as columns.
-pub struct Operands(pub(super) Vec<Expr>);
+pub struct Operands(pub Vec<Expr>);
 
 impl Operands {
     /// Starts with the `width` columns of the input.

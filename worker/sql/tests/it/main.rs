@@ -9,6 +9,7 @@ mod limits;
 mod over;
 mod plans;
 mod ranking;
+mod recognize;
 mod refusals;
 mod secrets;
 mod tables;

@@ -203,15 +203,13 @@ fn wrong_windows() {
 #[test]
 fn constructs_that_are_not_supported() {
     expect![[r#"
-        CREATE VIEW v AS SELECT * FROM orders MATCH_RECOGNIZE (PATTERN (a) WITHIN INTERVAL '1' DAY DEFINE a AS TRUE)
-          line 2, column 39: MATCH_RECOGNIZE is not supported yet
         INSERT OVERWRITE totals SELECT item, id FROM orders
           line 2, column 1: INSERT OVERWRITE is not supported yet
         SET 'execution.runtime-mode' = 'batch'
           line 2, column 5: setting 'execution.runtime-mode' to anything but 'streaming' is not supported yet
-    "#]].assert_eq(&refusals(
-        "CREATE VIEW v AS SELECT * FROM orders MATCH_RECOGNIZE (PATTERN (a) WITHIN INTERVAL '1' DAY DEFINE a AS TRUE)
-         INSERT OVERWRITE totals SELECT item, id FROM orders
+    "#]]
+    .assert_eq(&refusals(
+        "INSERT OVERWRITE totals SELECT item, id FROM orders
          SET 'execution.runtime-mode' = 'batch'",
     ));
 }
