@@ -34,6 +34,7 @@ mod error;
 mod interval_join;
 mod job;
 mod keyed;
+pub mod pattern;
 mod plan;
 pub mod process;
 mod records;

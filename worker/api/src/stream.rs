@@ -124,7 +124,7 @@ impl<T: Data> Stream<T> {
         self.configure("side_output", |step| has_side_outputs = step.has_side_outputs);
         if !has_side_outputs {
             self.refuse(
-                "this step has no side outputs; call `side_output` directly on a process or window step",
+                "this step has no side outputs; call `side_output` directly on a process, window or pattern step",
             );
         }
         let feeds = self.feeds.iter().map(|feed| Feed { port: side.port, ..feed.clone() }).collect();

@@ -29,6 +29,13 @@ pub(crate) fn millis(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
+pub(crate) fn untimed() -> weir_dataflow::Error {
+    weir_dataflow::Error::invalid(
+        "there is no event time here; give the stream one with `timed_source` or `assign_watermarks`, also \
+         after a processing-time timer or window",
+    )
+}
+
 impl Add<Duration> for Timestamp {
     type Output = Self;
 

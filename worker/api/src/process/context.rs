@@ -50,9 +50,7 @@ impl<K, Out: Data> Context<'_, K, Out> {
 
     /// The event time of the current record or event-time timer. It is an error if there is none.
     pub fn time(&self) -> Result<Timestamp> {
-        const UNTIMED: &str = "there is no event time here; give the stream one with `timed_source` or \
-                               `assign_watermarks`, also after a processing-time timer or window";
-        self.time.ok_or_else(|| Error::invalid(UNTIMED).into())
+        self.time.ok_or_else(|| crate::time::untimed().into())
     }
 
     /// No more records are expected at or before this time.

@@ -51,6 +51,7 @@ mod recipe;
 mod timers;
 
 pub use context::Context;
+pub(crate) use outputs::Outputs;
 pub use outputs::SideOutput;
 pub(crate) use recipe::Recipe;
 

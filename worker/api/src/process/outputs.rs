@@ -49,7 +49,7 @@ impl<T: Data> Gathered for Vec<Timed<T>> {
     }
 }
 
-pub(super) struct Outputs<T> {
+pub(crate) struct Outputs<T> {
     pub main: Vec<Timed<T>>,
     sides: Vec<(Port, Box<dyn Gathered>)>,
     in_sides: usize,

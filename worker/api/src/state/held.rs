@@ -15,6 +15,7 @@ const MEASURED_BYTES_PER_CHANGE: usize = 16;
 /// Pointers, spare capacity and the allocator's share.
 const MEMORY_PER_BYTE: usize = 3;
 
+#[derive(Clone)]
 pub(crate) struct Held<T> {
     pub value: Option<T>,
     bytes: usize,

@@ -2,6 +2,7 @@
 
 mod jobs;
 mod joins;
+mod pattern;
 mod refusals;
 mod requests;
 mod state;

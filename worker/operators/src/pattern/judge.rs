@@ -76,6 +76,11 @@ pub struct Trail<'a, E> {
 }
 
 impl<E: Value + Clone> Trail<'_, E> {
+    /// The same, for a shorter time.
+    pub fn reborrow(&mut self) -> Trail<'_, E> {
+        Trail { run: self.run, buffer: self.buffer, key: self.key }
+    }
+
     pub fn count(&self, step: usize) -> usize {
         self.run.mark(step).map_or(0, |mark| mark.count as usize)
     }
