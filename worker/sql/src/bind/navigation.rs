@@ -51,7 +51,7 @@ impl<'a> Navigation<'a> {
         check::expressions(&sql)?;
         check::no_subquery(&sql)?;
         walk::own_expressions(&mut sql, |expr| self.rewrite(expr))?;
-        // The input's own columns are there for the message about an unknown one.
+        // The input's own columns are there only for the message about an unknown one.
         let mut columns = Vec::from_iter(self.mentions.iter().enumerate().map(|(number, (mention, _))| {
             let data_type = match mention {
                 Operand::Time(data_type) => data_type,
@@ -65,6 +65,10 @@ impl<'a> Navigation<'a> {
             scope.plan_expression(&sql).map_err(|error| diagnose::expression(&scope, &sql, &error))?;
         if !find_window_exprs([&planned]).is_empty() {
             return Err(SqlError::new(Location::empty(), "OVER is not allowed in MATCH_RECOGNIZE"));
+        }
+        if let Some(label) = planned.column_refs().into_iter().find(|label| !label.name.starts_with(MENTION))
+        {
+            return Err(SqlError::new(Location::empty(), format!("there is no column `{}`", label.name)));
         }
         let result = type_of(&planned, &scope.schema)?;
         if self.defines.is_some() {
@@ -184,7 +188,7 @@ impl<'a> Navigation<'a> {
     fn time_type(&self, arguments: &[Expr]) -> Option<DataType> {
         let [time] = arguments else { return arguments.is_empty().then(|| timestamp(3, false)) };
         let Expr::Identifier(label) = time else { return None };
-        let time = &self.names.columns[*self.mentions[number_of(label)?].0.columns().first()?];
+        let time = &self.names.columns[*self.mentions.get(number_of(label)?)?.0.columns().first()?];
         let is_local = matches!(time.data_type, DataType::Timestamp(_, Some(_)));
         time.role.is_time_attribute().then(|| timestamp(3, is_local))
     }

@@ -103,6 +103,18 @@ fn state_is_kept_across_new_names_and_measures_but_not_across_new_rules() {
     assert_ne!(id("A.id", "A B+ C", "C AS id > A.id").0, first.0);
 }
 
+#[test]
+fn the_inner_label_of_a_joined_column_is_no_name() {
+    expect![[r#"
+        line 4, column 59: there is no column `b.id`
+    "#]]
+    .assert_eq(&outcome(
+        "INSERT INTO appended SELECT * FROM ((SELECT id, PROCTIME() AS p FROM orders) a
+           JOIN orders FOR SYSTEM_TIME AS OF a.p b ON a.id = b.id)
+           MATCH_RECOGNIZE (ORDER BY p MEASURES `b.id` AS n PATTERN (A) DEFINE A AS TRUE)",
+    ));
+}
+
 /// Each line is `old => new`, an edit of a query that is valid, and gets its error.
 fn refusals_of(edits: &str) -> String {
     const QUERY: &str = "INSERT INTO totals SELECT * FROM orders MATCH_RECOGNIZE (PARTITION BY item ORDER BY ts \
