@@ -62,7 +62,7 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// Declares the temporary view `name`. Its `query` counts as one more script.
+    /// Declares the temporary view `name`. Its `query` counts as one more script, and keeps its order.
     pub fn create_view(&mut self, name: &[&str], query: &str) -> Result<(), ScriptError> {
         let start = self.number(query);
         self.guarded(|binder, variables| {
@@ -75,6 +75,15 @@ impl<'a> Planner<'a> {
     pub fn columns(&mut self, name: &[&str]) -> Result<Vec<ColumnInfo>, ScriptError> {
         let last = Location::new(self.starts[self.starts.len().saturating_sub(2)], 1);
         self.guarded(|binder, _| binder.columns_of(&placed(name, last)))
+    }
+
+    pub fn has_inserts(&self) -> bool {
+        self.binder.insert_count() > 0
+    }
+
+    /// Leaves the INSERTs so far out of the job.
+    pub fn forget_inserts(&mut self) {
+        self.binder.forget_inserts();
     }
 
     /// Plans all the INSERTs as one job.

@@ -103,7 +103,11 @@ impl Binder {
         Ok(())
     }
 
-    fn insert_count(&self) -> usize {
+    pub fn forget_inserts(&mut self) {
+        self.sinks.clear();
+    }
+
+    pub fn insert_count(&self) -> usize {
         self.sinks.iter().map(|(_, inputs)| inputs.len()).sum()
     }
 

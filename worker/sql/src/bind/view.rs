@@ -25,6 +25,7 @@ pub struct View {
     selected: Vec<String>,
     /// The list that renames those, if there is one.
     columns: Vec<Ident>,
+    is_ordered: bool,
 }
 
 impl Binder {
@@ -48,24 +49,39 @@ impl Binder {
 
     pub(super) fn create_view(&mut self, view: CreateView) -> Result<()> {
         let key = self.catalog.place(&view.creation, true)?;
-        self.declare_view(key, view.query, view.columns)
+        self.declare_view(key, view.query, view.columns, view.is_ordered)
     }
 
     pub(super) fn alter_view(&mut self, name: &[Ident], query: Tokens) -> Result<()> {
         let key = self.catalog.alterable(name, true, false)?;
-        self.declare_view(key, query, Vec::new())
+        self.declare_view(key, query, Vec::new(), false)
     }
 
     /// Without a `key` the view is only checked.
-    fn declare_view(&mut self, key: Option<Key>, query: Tokens, columns: Vec<Ident>) -> Result<()> {
-        let rows = self.query(parse::query(&query)?)?;
+    fn declare_view(
+        &mut self,
+        key: Option<Key>,
+        query: Tokens,
+        columns: Vec<Ident>,
+        is_ordered: bool,
+    ) -> Result<()> {
+        let rows = self.view_rows(&query, is_ordered)?;
         let selected = self.rels[rows].columns.iter().map(|column| column.name.clone()).collect();
         let rows = self.renamed(rows, &columns)?;
         if let Some(key) = key {
             let database = self.catalog.namespaces.current.clone();
-            self.catalog.put(key, Object::View(Rc::new(View { query, database, selected, columns })), rows);
+            self.catalog.put(
+                key,
+                Object::View(Rc::new(View { query, database, selected, columns, is_ordered })),
+                rows,
+            );
         }
         Ok(())
+    }
+
+    fn view_rows(&mut self, query: &Tokens, is_ordered: bool) -> Result<RelId> {
+        let query = parse::query(query)?;
+        if is_ordered { self.outermost_query(query) } else { self.query(query) }
     }
 
     fn expand(&mut self, view: &View, at: Location) -> Result<RelId> {
@@ -76,8 +92,9 @@ impl Binder {
         let ctes = mem::take(&mut self.ctes);
         let database = mem::replace(&mut self.catalog.namespaces.current, view.database.clone());
         self.view_depth += 1;
-        let rows =
-            stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || self.query(parse::query(&view.query)?));
+        let rows = stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || {
+            self.view_rows(&view.query, view.is_ordered)
+        });
         self.view_depth -= 1;
         (self.ctes, self.catalog.namespaces.current) = (ctes, database);
 

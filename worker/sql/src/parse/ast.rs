@@ -194,6 +194,8 @@ pub struct CreateView {
     pub creation: Creation,
     pub columns: Vec<Ident>,
     pub query: Tokens,
+    /// Its ORDER BY counts even without a LIMIT, as that of an INSERT does.
+    pub is_ordered: bool,
 }
 
 pub struct Insert {

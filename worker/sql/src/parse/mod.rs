@@ -37,7 +37,12 @@ pub fn view(name: ast::Name, query: &str, origin: Location) -> Result<ast::State
         if parser.peek_token_ref().token != Token::EOF {
             return parser.expected_ref("the end of the query", parser.peek_token_ref());
         }
-        let kind = ast::StatementKind::CreateView(ast::CreateView { creation, columns: Vec::new(), query });
+        let kind = ast::StatementKind::CreateView(ast::CreateView {
+            creation,
+            columns: Vec::new(),
+            query,
+            is_ordered: true,
+        });
         Ok(vec![ast::Statement { at, kind, hints: Vec::new() }])
     };
     Ok(statements(query, origin, read)?.remove(0))

@@ -149,7 +149,12 @@ fn create(parser: &mut Parser, mode: Mode) -> Parsed<StatementKind> {
     let columns = if listed { parenthesized(parser, identifier)? } else { Vec::new() };
     skip_comment(parser)?;
     expect(parser, "AS")?;
-    Ok(StatementKind::CreateView(CreateView { creation, columns, query: query_tokens(parser)? }))
+    Ok(StatementKind::CreateView(CreateView {
+        creation,
+        columns,
+        query: query_tokens(parser)?,
+        is_ordered: false,
+    }))
 }
 
 fn removal(parser: &mut Parser) -> Parsed<StatementKind> {
