@@ -38,14 +38,14 @@ impl Job {
     /// Reads records that have no event time.
     #[track_caller]
     pub fn source<T: Data>(&self, source: impl IntoSource<T>) -> Stream<T> {
-        crate::source::add(&self.plan, source, None)
+        source.add_to(self, None)
     }
 
     /// Reads records with event time. Each split, such as a file or a partition, has its own watermark, so
     /// the order in which they are read makes no record late.
     #[track_caller]
     pub fn timed_source<T: Data>(&self, source: impl IntoSource<T>, watermarks: Watermarks<T>) -> Stream<T> {
-        crate::source::add(&self.plan, source, Some(watermarks))
+        source.add_to(self, Some(watermarks))
     }
 
     /// Runs the job until its input ends, or until Ctrl-C or SIGTERM stops it at a checkpoint.

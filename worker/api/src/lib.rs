@@ -28,6 +28,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 mod aggregate;
+pub mod connect;
 mod data;
 mod each;
 mod error;
@@ -39,11 +40,14 @@ mod plan;
 pub mod process;
 mod records;
 mod requests;
+mod row;
 mod settings;
 pub mod sink;
 pub mod source;
 pub mod state;
 mod stream;
+#[cfg(feature = "sql")]
+pub mod table;
 pub mod testing;
 mod time;
 mod watermarks;
@@ -56,6 +60,7 @@ pub use error::{Error, Result};
 pub use job::{Job, Outcome, Summary};
 pub use keyed::KeyedStream;
 pub use requests::Requests;
+pub use row::{Change, SqlType};
 pub use settings::Settings;
 pub use stream::Stream;
 pub use time::{TimeDomain, Timed, Timer, Timestamp};

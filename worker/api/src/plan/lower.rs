@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use weir_dataflow::{Edge, Error, JobGraph, Node, NodeIndex, NodeKind, OperatorId, Partitioning, Result};
 
-use super::{Link, Plan, Step, StepIndex};
+use super::{Link, Plan, Planned, Step, StepIndex};
 use crate::records::{self, Intake, Port};
 
 /// A chain of steps is run by recursion.
@@ -18,19 +18,27 @@ const MOST_STEPS: usize = 1000;
 
 impl Plan {
     /// Also returns the node of each step.
-    pub fn lower(self) -> Result<(JobGraph, Vec<NodeIndex>)> {
-        if let Some(mistake) = self.mistake {
-            return Err(Error::invalid(self.secrets.hide(&mistake.message)));
-        }
+    pub fn lower(mut self) -> Result<(JobGraph, Vec<NodeIndex>)> {
+        self.check()?;
+        #[cfg(feature = "sql")]
+        let tuned = self.splice_tables()?;
+        #[cfg(not(feature = "sql"))]
+        let tuned = JobGraph::new(Vec::new());
         if self.steps.len() > MOST_STEPS {
             return Err(Error::invalid(format!("the job has more than {MOST_STEPS} steps; split it")));
         }
-        let mut lowering = Lowering::default();
+        let count = self.steps.len();
+        let mut lowering = Lowering {
+            node_of: vec![0; count],
+            origins: vec![BTreeSet::new(); count],
+            ..Lowering::default()
+        };
         for link in self.steps.iter().flat_map(|step| &step.links) {
             *lowering.readers.entry((link.from, link.port)).or_default() += 1;
         }
-        self.steps.into_iter().try_for_each(|step| lowering.add(step))?;
-        Ok((JobGraph { secrets: self.secrets, ..JobGraph::new(lowering.nodes) }, lowering.node_of))
+        let mut steps = Vec::from_iter(self.steps.drain(..).map(Some));
+        (0..count).try_for_each(|index| lowering.add_after_inputs(index, &mut steps, &mut Vec::new()))?;
+        Ok((JobGraph { nodes: lowering.nodes, secrets: self.secrets, ..tuned }, lowering.node_of))
     }
 }
 
@@ -46,7 +54,28 @@ struct Lowering {
 }
 
 impl Lowering {
-    fn add(&mut self, step: Step) -> Result<()> {
+    /// Takes the step out of `steps`, unless that was done before. `readers` wait for it.
+    fn add_after_inputs(
+        &mut self,
+        index: StepIndex,
+        steps: &mut [Option<Step>],
+        readers: &mut Vec<StepIndex>,
+    ) -> Result<()> {
+        let Some(step) = steps[index].take() else { return Ok(()) };
+        readers.push(index);
+        for link in &step.links {
+            if readers.contains(&link.from) {
+                return Err(
+                    Error::invalid("this reads its own results, and a job can have no cycle").at(step.place)
+                );
+            }
+            self.add_after_inputs(link.from, steps, readers)?;
+        }
+        readers.pop();
+        self.add(index, step)
+    }
+
+    fn add(&mut self, index: StepIndex, step: Step) -> Result<()> {
         let most_tasks = step.most_tasks.or_else(|| self.inherited_tasks(&step.links));
         let origins =
             BTreeSet::from_iter(step.links.iter().flat_map(|link| &self.origins[link.from]).copied());
@@ -85,9 +114,13 @@ impl Lowering {
             (None, None) if has_state => self.free_id(&format!("{} with state below {above}", step.kind)),
             (None, None) => self.free_id(&format!("{} below {above}", step.kind)),
         };
+        if let Some(Planned { id, name, detail }) = step.planned {
+            self.ids.remove(&node.id);
+            (node.id, node.name, node.detail) = (id, name, detail);
+        }
         let is_origin = has_state || matches!(node.kind, NodeKind::Source(_));
-        self.origins.push(if is_origin { [node.id].into() } else { origins });
-        self.node_of.push(self.nodes.len());
+        self.origins[index] = if is_origin { [node.id].into() } else { origins };
+        self.node_of[index] = self.nodes.len();
         self.nodes.push(node);
         Ok(())
     }

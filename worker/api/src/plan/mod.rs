@@ -11,7 +11,7 @@ use std::panic::Location;
 use std::rc::Rc;
 
 use arrow::datatypes::SchemaRef;
-use weir_dataflow::{Error, NodeKind, Partitioning, Secrets};
+use weir_dataflow::{Error, NodeKind, OperatorId, Partitioning, Result, Secrets};
 
 use crate::records::{self, Intake, Port};
 
@@ -24,9 +24,11 @@ pub(crate) type Make = Box<dyn FnOnce(Intake) -> NodeKind>;
 
 #[derive(Default)]
 pub(crate) struct Plan {
-    /// Every step comes after its inputs.
+    /// Every step comes after its inputs, unless it reads a table.
     pub steps: Vec<Step>,
     pub secrets: Secrets,
+    #[cfg(feature = "sql")]
+    pub tables: crate::table::Script,
     mistake: Option<Error>,
 }
 
@@ -37,7 +39,19 @@ impl Plan {
     }
 
     pub fn refuse(&mut self, place: Place, message: impl Display) {
-        self.mistake.get_or_insert_with(|| Error::invalid(message).at(place));
+        self.fail(Error::invalid(message).at(place));
+    }
+
+    /// The `mistake` names its place.
+    pub fn fail(&mut self, mistake: Error) {
+        self.mistake.get_or_insert(mistake);
+    }
+
+    /// The first mistake so far.
+    pub fn check(&self) -> Result<()> {
+        self.mistake
+            .as_ref()
+            .map_or(Ok(()), |mistake| Err(Error::invalid(self.secrets.hide(&mistake.message))))
     }
 }
 
@@ -57,7 +71,16 @@ pub(crate) struct Step {
     pub schema: SchemaRef,
     pub retracts: bool,
     pub has_side_outputs: bool,
+    pub planned: Option<Planned>,
     pub make: Make,
+}
+
+/// What the SQL planner has settled about a step.
+#[cfg_attr(not(feature = "sql"), expect(dead_code))]
+pub(crate) struct Planned {
+    pub id: OperatorId,
+    pub name: String,
+    pub detail: String,
 }
 
 impl Step {
@@ -78,6 +101,7 @@ impl Step {
             schema: records::no_columns(),
             retracts: false,
             has_side_outputs: false,
+            planned: None,
             make: Box::new(make),
         }
     }
@@ -89,4 +113,10 @@ pub(crate) struct Link {
     pub partitioning: Partitioning,
     /// Makes the node that serialises the records, should they have to leave their task. Columns need none.
     pub sender: Option<Make>,
+}
+
+impl Link {
+    pub fn of_columns(from: StepIndex, partitioning: Partitioning) -> Self {
+        Self { from, port: records::MAIN, partitioning, sender: None }
+    }
 }

@@ -105,11 +105,16 @@ pub trait Sink<T>: Send + Sync + 'static {
 }
 
 /// What a [`Stream`] can write records of type `T` to.
-pub trait IntoSink<T> {
+///
+/// `Whose` only keeps the connectors' implementations apart from that for every [`Sink`].
+pub trait IntoSink<T, Whose = ()> {
     #[doc(hidden)]
     #[track_caller]
     fn attach(self, stream: &Stream<T>) -> SinkStep;
 }
+
+#[doc(hidden)]
+pub enum BuiltIn {}
 
 /// The step that writes to a sink.
 pub struct SinkStep(pub(crate) Stream<()>);
@@ -137,7 +142,7 @@ impl SinkStep {
 impl<T: Data> Stream<T> {
     /// Writes the records to `sink`.
     #[track_caller]
-    pub fn sink(&self, sink: impl IntoSink<T>) -> SinkStep {
+    pub fn sink<Whose>(&self, sink: impl IntoSink<T, Whose>) -> SinkStep {
         sink.attach(self)
     }
 

@@ -12,7 +12,7 @@ pub use items::Items;
 pub(crate) use typed::add;
 use weir_dataflow::{self as dataflow, Batch, Secrets};
 
-use crate::{Data, Result};
+use crate::{Data, Job, Result, Stream, Watermarks};
 
 /// A source of your own. It is read in splits, such as files or shards, each by one task at a time.
 ///
@@ -87,6 +87,16 @@ pub trait Source: Send + Sync + 'static {
 pub trait IntoSource<T> {
     #[doc(hidden)]
     fn into_source(self) -> Result<Reading<T>>;
+
+    #[doc(hidden)]
+    #[track_caller]
+    fn add_to(self, job: &Job, watermarks: Option<Watermarks<T>>) -> Stream<T>
+    where
+        Self: Sized,
+        T: Data,
+    {
+        add(&job.plan, self, watermarks)
+    }
 }
 
 pub(crate) type ReadRecords<T> = Arc<dyn Fn(&Batch) -> dataflow::Result<Vec<T>> + Send + Sync>;

@@ -118,6 +118,12 @@ impl Harness {
         self.add_input(None)
     }
 
+    /// The tables of the job under test, which may read its inputs and feed its outputs.
+    #[cfg(feature = "sql")]
+    pub fn tables(&self) -> crate::table::Tables {
+        self.job.tables()
+    }
+
     /// Gathers what `stream` emits.
     #[track_caller]
     pub fn output<T: Data>(&mut self, stream: &Stream<T>) -> Output<T> {

@@ -1,5 +1,8 @@
 //! The API as a user's program sees it.
 
+mod connect;
+#[cfg(feature = "sql")]
+mod functions;
 mod jobs;
 mod joins;
 mod pattern;
@@ -7,6 +10,8 @@ mod refusals;
 mod requests;
 mod state;
 mod streams;
+#[cfg(feature = "sql")]
+mod table;
 mod windows;
 
 use rand::RngExt;

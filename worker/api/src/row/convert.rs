@@ -1,0 +1,60 @@
+//! Turns a column into its [carrier](super::shape), or back.
+//!
+//! Invariant: a value that does not fit is an error, and never becomes NULL.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Fields, TimeUnit};
+use arrow::error::ArrowError;
+
+type Result<T> = std::result::Result<T, ArrowError>;
+
+/// The fields of a ROW are matched by name, and those that `to` lacks are dropped.
+pub fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let nulls = array.nulls().cloned();
+    Ok(match (array.data_type(), to) {
+        (from, _) if from == to => array.clone(),
+        (DataType::Null, _) => new_null_array(to, array.len()),
+        (DataType::List(_), DataType::List(element)) => {
+            let lists = array.as_list::<i32>();
+            let values = convert(lists.values(), element.data_type())?;
+            Arc::new(ListArray::try_new(element.clone(), lists.offsets().clone(), values, nulls)?)
+        }
+        (DataType::Map(..), DataType::Map(entry, sorted))
+            if let DataType::Struct(pair) = entry.data_type() =>
+        {
+            let maps = array.as_map();
+            let entries = row(pair, maps.entries().columns().iter(), None, maps.entries().len())?;
+            Arc::new(MapArray::try_new(entry.clone(), maps.offsets().clone(), entries, nulls, *sorted)?)
+        }
+        (DataType::Struct(_), DataType::Struct(fields)) => {
+            let column = |name: &String| {
+                let missing = || ArrowError::SchemaError(format!("there is no field `{name}`"));
+                array.as_struct().column_by_name(name).ok_or_else(missing)
+            };
+            let columns = fields.iter().map(|field| column(field.name())).collect::<Result<Vec<_>>>()?;
+            Arc::new(row(fields, columns.into_iter(), nulls, array.len())?)
+        }
+        (DataType::Timestamp(_, zone), DataType::Int64) | (DataType::Int64, DataType::Timestamp(_, zone)) => {
+            let millis = DataType::Timestamp(TimeUnit::Millisecond, zone.clone());
+            checked_cast(&checked_cast(array, &millis)?, to)?
+        }
+        _ => checked_cast(array, to)?,
+    })
+}
+
+fn row<'a>(
+    fields: &Fields,
+    columns: impl Iterator<Item = &'a ArrayRef>,
+    nulls: Option<arrow::buffer::NullBuffer>,
+    len: usize,
+) -> Result<StructArray> {
+    let columns = columns.zip(fields).map(|(column, field)| convert(column, field.data_type()));
+    StructArray::try_new_with_length(fields.clone(), columns.collect::<Result<_>>()?, nulls, len)
+}
+
+fn checked_cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
+}
