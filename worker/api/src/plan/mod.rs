@@ -76,7 +76,6 @@ pub(crate) struct Step {
 }
 
 /// What the SQL planner has settled about a step.
-#[cfg_attr(not(feature = "sql"), expect(dead_code))]
 pub(crate) struct Planned {
     pub id: OperatorId,
     pub name: String,

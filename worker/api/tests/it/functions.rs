@@ -150,6 +150,19 @@ fn an_aggregate_needs_only_what_its_query_does() {
 }
 
 #[test]
+fn a_pattern_calls_functions_in_its_definitions_and_measures() {
+    let sums = result::<i64>(|tables, _| {
+        tables.scalar_function("is_small", |units: i32| Ok(units < 4));
+        tables.aggregate_function("dot", dot());
+        tables.sql_query(
+            "SELECT total FROM sales MATCH_RECOGNIZE (ORDER BY ts MEASURES dot(A.units, 2) AS total
+             AFTER MATCH SKIP PAST LAST ROW PATTERN (A+ B) DEFINE A AS is_small(A.units), B AS B.units = 4)",
+        )
+    });
+    assert_eq!(sums, [12]);
+}
+
+#[test]
 fn a_merge_that_fails_stores_no_failure() {
     let start = |mut test: Harness, function| {
         let ((input, numbers), tables) = (test.input::<i64>(), test.tables());
