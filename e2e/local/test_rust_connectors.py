@@ -6,6 +6,8 @@ import random
 from postgres import PASSWORD, Postgres
 from topics import while_running
 
+RECENT = "SELECT item, median FROM medians WHERE latest > now() - interval '1 hour'"
+
 
 def test_a_users_aggregate_goes_on_after_a_stop_at_another_parallelism(program, kafka, topic, seed):
     job, chance, sales, units = program("medians"), random.Random(seed), topic(3), {}
@@ -19,8 +21,7 @@ def test_a_users_aggregate_goes_on_after_a_stop_at_another_parallelism(program, 
             kafka.produce(sales, [json.dumps({"item": item, "units": number}) for item, number in sold])
             medians = {item: sorted(numbers)[len(numbers) // 2] for item, numbers in units.items()}
             process = job.start("--parallelism", parallelism, "--checkpoint-dir", "checkpoints")
-            recent = "SELECT item, median FROM medians WHERE latest > now() - interval '1 hour'"
-            while_running(job, process, lambda wanted=medians: dict(db.rows(recent)) == wanted, "the medians")
+            while_running(job, process, lambda wanted=medians: dict(db.rows(RECENT)) == wanted, "the medians")
             job.stop(process)
 
     changes = job.succeeds("--audit").splitlines()
