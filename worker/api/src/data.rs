@@ -4,6 +4,7 @@
 //! MessagePack without them. Neither ever changes, because checkpoints hold them.
 
 use std::any::type_name;
+use std::fmt::Display;
 use std::hash::Hash;
 use std::io::Write;
 
@@ -56,12 +57,21 @@ pub(crate) fn encode_key<K: Serialize>(key: &K, out: &mut impl Write) -> Result<
 pub(crate) fn decode_key<K: DeserializeOwned>(stored: &mut &[u8], scratch: &mut Vec<u8>) -> Result<K> {
     scratch.clear();
     key::decode_bytes(stored, scratch)?;
-    rmp_serde::from_slice(scratch).map_err(|cause| {
-        Error::invalid(format!(
-            "a stored key does not fit `{}`: {cause}; the type of a key cannot change",
-            type_name::<K>()
-        ))
-    })
+    rmp_serde::from_slice(scratch).map_err(misfit_key::<K>)
+}
+
+/// Refuses the bytes of a key unless a `K` still has exactly these, since nothing else would find its state.
+pub(crate) fn check_key<K: Key>(bytes: &[u8]) -> Result<()> {
+    let mut again = Vec::new();
+    encode_key(&rmp_serde::from_slice::<K>(bytes).map_err(misfit_key::<K>)?, &mut again)?;
+    if again == bytes { Ok(()) } else { Err(misfit_key::<K>("it is now serialised differently")) }
+}
+
+fn misfit_key<K>(cause: impl Display) -> Error {
+    Error::invalid(format!(
+        "a stored key does not fit `{}`: {cause}; the type of a key cannot change",
+        type_name::<K>()
+    ))
 }
 
 fn unwritable<T>(cause: rmp_serde::encode::Error) -> Error {

@@ -58,10 +58,8 @@ impl<F: Process<T, K>, K, T: Data> Processing<F, K, T> {
         context: OperatorContext,
     ) -> Result<Self> {
         let share = context.cache_bytes / (declarations.len() + 1);
-        let check_key =
-            |mut key: &[u8]| keying.map_or(Ok(()), |read| read(&mut key, &mut Vec::new()).map(drop));
         let scene = Scene {
-            tables: declarations.open(&context, share, &check_key)?,
+            tables: declarations.open(&context, share)?,
             owner: declarations.owner,
             timers: keying.map(|_| KeyTimers::new(&context, share)).transpose()?,
             outputs: Outputs::new(),

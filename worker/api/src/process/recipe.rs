@@ -12,7 +12,7 @@ use crate::each::{SCHEMA_SEPARATOR, operator};
 use crate::keyed::KeyOf;
 use crate::plan::{Link, Step};
 use crate::records::{self, Intake, MAIN};
-use crate::state::{Declarations, States};
+use crate::state::{CheckKey, Declarations, States};
 use crate::{Data, Key, KeyedStream, Stream, data};
 
 /// The version of the layout of all state that [`States`] declares, and of timers.
@@ -24,6 +24,7 @@ pub(crate) struct Recipe<'a, K, T, F: Process<T, K>> {
     links: Vec<Link>,
     key_of: KeyOf<K, T>,
     keying: Option<Keying<K>>,
+    check_key: CheckKey,
     most_tasks: Option<u32>,
     rules: Option<Rules<F, K, T>>,
 }
@@ -31,7 +32,16 @@ pub(crate) struct Recipe<'a, K, T, F: Process<T, K>> {
 impl<'a, T: Data, F: Process<T>> Recipe<'a, Unkeyed, T, F> {
     pub fn unkeyed(kind: &'static str, input: &'a Stream<T>) -> Self {
         let key_of = Arc::new(|_: &T| Unkeyed);
-        Self { kind, input, links: input.links(), key_of, keying: None, most_tasks: None, rules: None }
+        Self {
+            kind,
+            input,
+            links: input.links(),
+            key_of,
+            keying: None,
+            check_key: |_| Ok(()),
+            most_tasks: None,
+            rules: None,
+        }
     }
 }
 
@@ -39,7 +49,16 @@ impl<'a, K: Key, T: Data, F: Process<T, K>> Recipe<'a, K, T, F> {
     pub fn keyed(kind: &'static str, input: &'a KeyedStream<K, T>) -> Self {
         let KeyedStream { stream, key_of, most_tasks } = input;
         let (links, key_of, most_tasks) = (input.links(), key_of.clone(), *most_tasks);
-        Self { kind, input: stream, links, key_of, keying: Some(data::decode_key), most_tasks, rules: None }
+        Self {
+            kind,
+            input: stream,
+            links,
+            key_of,
+            keying: Some(data::decode_key),
+            check_key: data::check_key::<K>,
+            most_tasks,
+            rules: None,
+        }
     }
 }
 
@@ -59,8 +78,8 @@ impl<K: 'static, T: Data, F: Process<T, K>> Recipe<'_, K, T, F> {
 
     #[track_caller]
     pub fn build(self, declare: impl FnOnce(&mut States<K>) -> F) -> Stream<F::Out> {
-        let Self { kind, input, links, key_of, keying, most_tasks, rules } = self;
-        let mut declarations = Declarations::new();
+        let Self { kind, input, links, key_of, keying, check_key, most_tasks, rules } = self;
+        let mut declarations = Declarations::new(check_key);
         let function = declare(&mut States::new(&mut declarations));
         if let Err(mistake) = declarations.check() {
             input.refuse(mistake);

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use weir_dataflow::{OperatorContext, Result};
+use weir_dataflow::{OperatorContext, Result, key};
 use weir_state::{StateTable, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -33,7 +33,7 @@ impl<'a, K> States<'a, K> {
     }
 
     pub(super) fn declare(&mut self, kind: &'static str, name: &str, open: Open) -> Slot {
-        let Declarations { owner, all } = self.declarations;
+        let Declarations { owner, all, .. } = self.declarations;
         all.push(Declaration { kind, name: name.to_owned(), ttl: self.ttl, open });
         Slot { owner: *owner, position: all.len() - 1 }
     }
@@ -62,15 +62,19 @@ impl Declaration {
     }
 }
 
+/// Refuses the bytes of a stored key that the step's keys cannot have.
+pub(crate) type CheckKey = fn(&[u8]) -> Result<()>;
+
 pub(crate) struct Declarations {
     pub owner: u32,
+    check_key: CheckKey,
     all: Vec<Declaration>,
 }
 
 impl Declarations {
-    pub fn new() -> Self {
+    pub fn new(check_key: CheckKey) -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        Self { owner: NEXT.fetch_add(1, Ordering::Relaxed), all: Vec::new() }
+        Self { owner: NEXT.fetch_add(1, Ordering::Relaxed), check_key, all: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -113,12 +117,16 @@ impl Declarations {
         &self,
         context: &OperatorContext,
         bytes_each: usize,
-        check_key: &dyn Fn(&[u8]) -> Result<()>,
     ) -> Result<Vec<(String, Box<dyn Table>)>> {
         let open = |declaration: &Declaration| {
             let Declaration { name, ttl, open, .. } = declaration;
-            let opening =
-                Opening { context, ttl: *ttl, id: declaration.table_id(), bytes: bytes_each, check_key };
+            let opening = Opening {
+                context,
+                ttl: *ttl,
+                id: declaration.table_id(),
+                bytes: bytes_each,
+                check_key: self.check_key,
+            };
             Ok((name.clone(), open(&opening).map_err(|error| error.at(format!("state `{name}`")))?))
         };
         self.all.iter().map(open).collect()
@@ -131,15 +139,19 @@ pub(super) struct Opening<'a> {
     ttl: Option<Duration>,
     id: u16,
     bytes: usize,
-    check_key: &'a dyn Fn(&[u8]) -> Result<()>,
+    check_key: CheckKey,
 }
 
 impl Opening<'_> {
     /// The state's table, once a sample of its keys and values has been read and has passed `check`, which
-    /// also gets the key and part.
+    /// also gets the part.
     pub fn table<V: Value>(&self, check: impl Fn(&[u8], V) -> Result<()>) -> Result<StateTable> {
         let table = StateTable::new(self.context, self.id, self.bytes)?.expiring(self.ttl);
-        table.sample(|address, value| (self.check_key)(address).and_then(|()| check(address, value)))?;
+        table.sample(|mut address, value| {
+            let mut key = Vec::new();
+            key::decode_bytes(&mut address, &mut key)?;
+            (self.check_key)(&key).and_then(|()| check(address, value))
+        })?;
         Ok(table)
     }
 }

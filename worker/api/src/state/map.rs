@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
-use weir_dataflow::{self as dataflow, key};
+use weir_dataflow::{self as dataflow};
 use weir_state::{Address, ShortBytes, SortedMap, Value};
 
 use super::held::Held;
@@ -23,10 +23,7 @@ impl<K: Key> States<'_, K> {
     /// Declares a map from `M` to `V` for each key.
     pub fn map<M: Key, V: Data>(&mut self, name: &str) -> MapState<M, V> {
         let slot = self.declare("map", name, |opening| {
-            let table = opening.table(|mut address, _: Held<V>| {
-                key::decode_bytes(&mut address, &mut Vec::new())?;
-                data::decode::<M>(address).map(drop)
-            })?;
+            let table = opening.table(|part, _: Held<V>| data::check_key::<M>(part))?;
             Ok(Box::new(Entries::<V>::new(table)))
         });
         MapState(slot, PhantomData)

@@ -19,8 +19,8 @@ mod value;
 use std::any::Any;
 
 use bytes::Bytes;
-pub(crate) use declare::Declarations;
 pub use declare::States;
+pub(crate) use declare::{CheckKey, Declarations};
 pub(crate) use held::Held;
 pub use list::ListState;
 pub use map::MapState;

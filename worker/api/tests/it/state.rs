@@ -340,6 +340,26 @@ fn a_type_that_gains_a_field_restores_and_one_that_cannot_is_refused_by_name() -
     Ok(())
 }
 
+#[test]
+fn a_key_that_gains_a_field_is_refused() -> Result<()> {
+    #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+    struct Old {
+        shop: u32,
+    }
+    #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+    struct Grown {
+        shop: u32,
+        #[serde(default)]
+        till: u32,
+    }
+
+    let (_, old) = swap(Snapshot::default(), &["sales"], (Old { shop: 1 }, 7))?;
+    assert_eq!(swap(old.clone(), &["sales"], (Old { shop: 1 }, 8))?.0, Some(7));
+    let refusal = message(swap(old, &["sales"], (Grown { shop: 1, till: 0 }, 8)));
+    assert!(refusal.contains("state `sales`: a stored key does not fit"), "{refusal}");
+    Ok(())
+}
+
 #[derive(Clone)]
 struct Heartbeat(TimeDomain);
 
