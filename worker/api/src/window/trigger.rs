@@ -123,17 +123,18 @@ impl<T> Trigger<T> for AtEnd {
     }
 }
 
-/// Like [`AtEnd`], and also at each multiple of this interval on the assigner's clock.
+/// Like [`AtEnd`], and also at each multiple of this interval on the assigner's clock. A global window goes
+/// by the event time of its records, or by the machine's clock if they have none.
 #[derive(Clone, Copy, Debug)]
 pub struct Every(pub Duration);
 
 impl Every {
-    fn set_next(self, after: Timestamp, ctx: &mut TriggerContext) {
+    fn set_next(self, Timer { domain, time: after }: Timer, ctx: &mut TriggerContext) {
         let next = Timestamp(after.0.saturating_sub(after.0.rem_euclid(millis(self.0)))) + self.0;
         // A window without an end would fire for ever once the input has ended.
         let is_endless = ctx.window.end == Timestamp::MAX && ctx.watermark >= ctx.window.last();
         if next < ctx.end_of_window().time && !is_endless {
-            ctx.set_timer(Timer { domain: ctx.domain, time: next });
+            ctx.set_timer(Timer { domain, time: next });
         }
     }
 }
@@ -144,14 +145,14 @@ impl<T> Trigger<T> for Every {
     fn on_record(&self, record: &T, state: &mut (), ctx: &mut TriggerContext) -> Action {
         let action = AtEnd.on_record(record, state, ctx);
         if action == Action::Continue && ctx.timers.len() == 1 {
-            let now = ctx.time.filter(|_| ctx.domain == TimeDomain::Event).unwrap_or_else(|| ctx.now());
-            self.set_next(now, ctx);
+            let time = ctx.time.filter(|_| ctx.domain == TimeDomain::Event);
+            self.set_next(time.map_or_else(|| Timer::processing(ctx.now()), Timer::event), ctx);
         }
         action
     }
 
     fn on_timer(&self, timer: Timer, (): &mut (), ctx: &mut TriggerContext) -> Action {
-        self.set_next(timer.time, ctx);
+        self.set_next(timer, ctx);
         Action::Fire
     }
 

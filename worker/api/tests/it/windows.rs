@@ -208,6 +208,19 @@ fn early_firings_carry_on_across_merges_and_end_with_the_input() {
     assert_eq!(results(&[1, 6, 12], endless), [&[1, 6][..], &[12]]);
 }
 
+#[test]
+fn a_global_window_without_event_time_fires_by_the_clock() -> Result<()> {
+    let mut test = Harness::new();
+    let (input, stream) = test.untimed_input::<u32>();
+    let output = test.output(&listed(stream.all().window(Global).trigger(Every(ms(10)))));
+    for (number, wanted) in [(1, &[1][..]), (2, &[1, 2])] {
+        test.push(input, number)?;
+        test.advance_clock(ms(10))?;
+        assert_eq!(output.take(), [wanted]);
+    }
+    test.finish()
+}
+
 /// Each window ends at the next power of two.
 struct Doubling;
 
