@@ -10,6 +10,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use weir_dataflow::{Edge, Error, JobGraph, Node, NodeIndex, NodeKind, OperatorId, Partitioning, Result};
 
+use super::twins::Twins;
 use super::{Link, Plan, Planned, Step, StepIndex};
 use crate::records::{self, Intake, Port};
 
@@ -38,6 +39,7 @@ impl Plan {
         }
         let mut steps = Vec::from_iter(self.steps.drain(..).map(Some));
         (0..count).try_for_each(|index| lowering.add_after_inputs(index, &mut steps, &mut Vec::new()))?;
+        lowering.twins.rename(&mut lowering.nodes);
         Ok((JobGraph { nodes: lowering.nodes, secrets: self.secrets, ..tuned }, lowering.node_of))
     }
 }
@@ -49,6 +51,7 @@ struct Lowering {
     /// For each step, the nearest sources and stateful steps at or above it.
     origins: Vec<BTreeSet<OperatorId>>,
     ids: HashSet<OperatorId>,
+    twins: Twins,
     /// How many links from each output are still to be lowered.
     readers: HashMap<(StepIndex, Port), usize>,
 }
@@ -91,7 +94,7 @@ impl Lowering {
                 if partitioning == Partitioning::Forward && !stays && step.most_tasks.is_some() {
                     partitioning = Partitioning::Rebalance;
                 }
-                from = self.add_sender(from, sender(intake), &partitioning, &above);
+                from = self.add_sender(from, sender(intake), &partitioning);
             }
             inputs.push(Edge { from, partitioning });
         }
@@ -111,7 +114,11 @@ impl Lowering {
         node.id = match (step.chosen_id, step.identity) {
             (Some(id), _) => self.chosen_id(&id).map_err(|error| error.at(step.place))?,
             (None, Some(identity)) => self.free_id(&format!("{} of {identity}", step.kind)),
-            (None, None) if has_state => self.free_id(&format!("{} with state below {above}", step.kind)),
+            (None, None) if has_state && step.planned.is_none() => {
+                let canonical = format!("{} with state below {above}", step.kind);
+                self.twins.add(self.nodes.len(), &canonical);
+                self.free_id(&canonical)
+            }
             (None, None) => self.free_id(&format!("{} below {above}", step.kind)),
         };
         if let Some(Planned { id, name, detail }) = step.planned {
@@ -125,9 +132,10 @@ impl Lowering {
         Ok(())
     }
 
-    fn add_sender(&mut self, from: NodeIndex, kind: NodeKind, to: &Partitioning, above: &str) -> NodeIndex {
+    fn add_sender(&mut self, from: NodeIndex, kind: NodeKind, to: &Partitioning) -> NodeIndex {
         let keyed = matches!(to, Partitioning::Keyed(_));
-        let id = self.free_id(&format!("Send below {above}"));
+        // A restore gives a node the watermark that is stored under its id, and that of rules is the final one.
+        let id = self.free_id(&format!("Send after {}", self.nodes[from].id));
         self.nodes.push(Node {
             id,
             name: format!("{} after {}", if keyed { "KeyBy" } else { "Send" }, self.nodes[from].name),

@@ -4,6 +4,7 @@
 //! result of [`Plan::lower`].
 
 mod lower;
+mod twins;
 
 use std::cell::RefCell;
 use std::fmt::Display;

@@ -1,6 +1,7 @@
 //! The API as a user's program sees it.
 
 mod connect;
+mod edits;
 #[cfg(feature = "sql")]
 mod functions;
 mod jobs;
@@ -8,6 +9,7 @@ mod joins;
 mod pattern;
 mod refusals;
 mod requests;
+mod rules;
 mod state;
 mod streams;
 #[cfg(feature = "sql")]
