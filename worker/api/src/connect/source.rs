@@ -62,9 +62,14 @@ fn normalized<T: Data>(job: &Job, upserts: Readable<T>) -> dataflow::Result<Stre
     let add = |step| job.plan.borrow_mut().add(Step { schema: schema.clone(), retracts: true, ..step });
 
     let (identity, most_tasks) = (Some(source.identity()), source.is_sequential().then_some(1));
+    let is_bounded = source.is_bounded();
     let node = SourceNode { source, computed: Vec::new(), watermarks: None };
-    let read =
-        add(Step { identity, most_tasks, ..Step::new("Source", Vec::new(), |_| NodeKind::Source(node)) });
+    let read = add(Step {
+        identity,
+        most_tasks,
+        is_bounded,
+        ..Step::new("Source", Vec::new(), |_| NodeKind::Source(node))
+    });
     let by_key = vec![Link::of_columns(read, Partitioning::Keyed(key))];
     let whole = add(Step::new("Normalize", by_key, |_| NodeKind::Operator(Arc::new(latest))));
     let links = vec![Link::of_columns(whole, Partitioning::Forward)];

@@ -39,6 +39,18 @@ impl Plan {
         self.steps.len() - 1
     }
 
+    /// Whether all sources above these links are known to end. Those behind a table are not.
+    pub fn ends(&self, links: &[Link]) -> bool {
+        let all_end = |links: &[Link], ends: &[bool]| {
+            !links.is_empty() && links.iter().all(|link| ends.get(link.from) == Some(&true))
+        };
+        let mut ends = Vec::new();
+        for step in &self.steps {
+            ends.push(step.is_bounded || all_end(&step.links, &ends));
+        }
+        all_end(links, &ends)
+    }
+
     pub fn refuse(&mut self, place: Place, message: impl Display) {
         self.fail(Error::invalid(message).at(place));
     }
@@ -72,6 +84,8 @@ pub(crate) struct Step {
     pub schema: SchemaRef,
     pub retracts: bool,
     pub has_side_outputs: bool,
+    /// A source whose input ends.
+    pub is_bounded: bool,
     pub planned: Option<Planned>,
     pub make: Make,
 }
@@ -101,6 +115,7 @@ impl Step {
             schema: records::no_columns(),
             retracts: false,
             has_side_outputs: false,
+            is_bounded: false,
             planned: None,
             make: Box::new(make),
         }

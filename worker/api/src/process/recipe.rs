@@ -70,7 +70,8 @@ impl<K: 'static, T: Data, F: Process<T, K>> Recipe<'_, K, T, F> {
     {
         if self.input.is_of_one_job_with(rules) {
             self.rules = Some(Rules { first_input: self.links.len(), read: Processing::read_rules::<Rule> });
-            let rules = if rules.is_timed { rules.clone() } else { timeless(rules) };
+            let ends = rules.plan.borrow().ends(&rules.links());
+            let rules = if rules.is_timed || ends { rules.clone() } else { timeless(rules) };
             self.links.extend(rules.broadcast().links());
         }
         self

@@ -45,11 +45,12 @@ pub(crate) fn add<T: Data>(
     let fields = ["time", "watermark"].map(|name| Field::new(name, types::timestamp(3, false), true));
     let schema = if is_timed { Arc::new(Schema::new(fields.to_vec())) } else { records::no_columns() };
     let (identity, most_tasks) = (Some(source.identity()), source.is_sequential().then_some(1));
+    let is_bounded = source.is_bounded();
     let source = Arc::new(Typed { source, typing: Typing { records, watermarks, schema: schema.clone() } });
     let step = Step::new("Source", Vec::new(), |_| {
         NodeKind::Source(SourceNode { source, computed: Vec::new(), watermarks: rule })
     });
-    Stream::of(plan, Step { identity, most_tasks, schema, ..step }, is_timed)
+    Stream::of(plan, Step { identity, most_tasks, schema, is_bounded, ..step }, is_timed)
 }
 
 #[derive(Debug)]

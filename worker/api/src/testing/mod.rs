@@ -211,6 +211,7 @@ impl Harness {
         let (step, is_timed) = (self.job.plan.borrow().steps.len(), watermarks.is_some());
         let stream = crate::source::add(&self.job.plan, Items::new([]), watermarks);
         self.job.plan.borrow_mut().steps[step].most_tasks = None;
+        self.job.plan.borrow_mut().steps[step].is_bounded = false;
         self.inputs.extend(is_timed.then_some(step));
         (Input(step, PhantomData), stream)
     }

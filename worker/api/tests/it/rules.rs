@@ -1,8 +1,11 @@
 //! Broadcast rules beside the end of input.
 
-use weir::Result;
 use weir::process::{BroadcastProcess, Broadcasting, Context, Process, Unkeyed};
+use weir::source::Items;
 use weir::state::{BroadcastState, States, TaskList};
+use weir::{Job, Requests, Result};
+
+use crate::ms;
 
 /// At the end, emits each number times the last factor.
 #[derive(Clone)]
@@ -35,4 +38,17 @@ impl BroadcastProcess<u32, u32> for Scale {
     fn on_broadcast(&mut self, factor: u32, ctx: &mut Context<Broadcasting, u32>) -> Result<()> {
         self.factor.get_mut(ctx).map(|own| *own = factor)
     }
+}
+
+#[test]
+fn the_input_ends_only_once_bounded_rules_have() -> Result<()> {
+    let job = Job::default();
+    let slow = job.source(Items::new([3])).map_async(Requests::ordered(1), async |factor| {
+        tokio::time::sleep(ms(300)).await;
+        Ok(factor)
+    });
+    let products = job.source(Items::new([1, 2])).process_with(&slow, Scale::declare).collect();
+    job.run()?;
+    assert_eq!(products.take(), [3, 6]);
+    Ok(())
 }
