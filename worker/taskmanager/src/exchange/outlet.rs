@@ -185,3 +185,41 @@ fn size_of_values(batch: &Batch) -> Result<u64> {
     let sizes = batch.rows().columns().iter().map(|column| column.to_data().get_slice_memory_size());
     Ok(sizes.sum::<Result<usize, _>>()? as u64)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{ArrayRef, RecordBatch};
+
+    use super::*;
+    use crate::exchange::Inbox;
+    use crate::exchange::channel::Destination;
+    use crate::exchange::credit::{Credit, Grant};
+
+    #[test]
+    fn an_input_that_wakes_says_so_with_the_first_piece_of_a_batch_that_is_cut() {
+        let (inbox, credit) = (Arc::<Inbox>::default(), Arc::<Credit>::default());
+        credit.grant(Grant { bytes: 1 << 30, rows: 0, window_rows: 3 });
+        let destination = Destination::Local { inbox: inbox.clone(), position: inbox.add_channel() };
+        let mut outlet =
+            Outlet::new(vec![Sender { credit, destination }], Route::To(0), Full { rows: 9, bytes: 99 });
+        outlet.set_idle(true);
+        outlet.flush().unwrap();
+        outlet.set_idle(false);
+        outlet.advance(EventTime(7));
+        let rows = RecordBatch::try_from_iter([("n", Arc::new(UInt32Array::from(vec![1; 4])) as ArrayRef)]);
+        outlet.push(Batch::inserts(rows.unwrap())).unwrap();
+
+        let watermarks = std::iter::from_fn(|| match inbox.take_message(|_| true)?.1 {
+            Message::Rows { watermark, .. } | Message::Watermark(watermark) => {
+                Some((watermark.time, watermark.idle))
+            }
+            Message::Barrier(_) | Message::End => None,
+        });
+        assert_eq!(
+            Vec::from_iter(watermarks),
+            [(EventTime::START, true), (EventTime::START, false), (EventTime(7), false)]
+        );
+    }
+}
