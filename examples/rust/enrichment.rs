@@ -47,11 +47,14 @@ fn main() -> Result<()> {
     let Args { input, output, service, settings } = Args::parse();
     let files = |path| Connector::new("filesystem").option("path", path).option("format", "json");
     let client = Client::builder().build()?;
-    let requests = Requests::ordered(32).timeout(Duration::from_secs(5)).retries(4, Duration::from_millis(50));
+    let requests =
+        Requests::ordered(32).timeout(Duration::from_secs(5)).retries(4, Duration::from_millis(50));
 
     let job = Job::new(settings);
     job.source(files(input))
-        .map_async(requests, move |order: Order| enrich(client.clone(), format!("{service}/{}", order.customer), order.id))
+        .map_async(requests, move |order: Order| {
+            enrich(client.clone(), format!("{service}/{}", order.customer), order.id)
+        })
         .id("countries")
         .sink(files(output));
     job.run().map(drop)

@@ -28,9 +28,12 @@ struct Line {
 fn main() -> Result<()> {
     let Args { host, port, settings } = Args::parse();
     let job = Job::new(settings);
-    let socket = Connector::new("socket").option("hostname", host).option("port", port).option("format", "raw");
+    let socket =
+        Connector::new("socket").option("hostname", host).option("port", port).option("format", "raw");
     job.source(socket)
-        .flat_map(|line: Line| Vec::from_iter(line.text.split_whitespace().map(|word| (word.to_lowercase(), 1))))
+        .flat_map(|line: Line| {
+            Vec::from_iter(line.text.split_whitespace().map(|word| (word.to_lowercase(), 1)))
+        })
         .key_by(|(word, _)| word.clone())
         .window(Tumbling::of(Duration::from_secs(5)).in_processing_time())
         .reduce(|(word, sum), (_, count)| (word, sum + count))

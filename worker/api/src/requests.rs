@@ -1,9 +1,10 @@
 //! Asks another system about each record, with many requests in flight.
 //!
 //! Invariant: a record is in every checkpoint from its arrival until its result is emitted, and a restore
-//! asks about it again. A watermark is emitted only after the results of all records before it.
+//! asks about it again. No result passes a watermark, and no watermark a result.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -59,7 +60,7 @@ impl Requests {
         }
     }
 
-    /// The same, but each result is emitted as soon as it is there.
+    /// The same, but each result is emitted as soon as it is there and the watermark before it has left.
     pub fn unordered(capacity: usize) -> Self {
         Self { ordered: false, ..Self::ordered(capacity) }
     }
@@ -194,7 +195,7 @@ impl<T: Data, U: Data> Asking<T, U> {
     /// Takes the answers that have come, and waits for more until at most so many records are in flight.
     fn settle(&mut self, most: usize, out: &mut dyn Output) -> dataflow::Result<EventTime> {
         loop {
-            self.pass_watermarks();
+            self.pass_watermarks(out)?;
             let (number, answer) = match self.answers.1.try_recv() {
                 Ok(answer) => answer,
                 Err(_) if self.in_flight.len() <= most => return self.outbox.send(out),
@@ -204,25 +205,44 @@ impl<T: Data, U: Data> Asking<T, U> {
             };
             let answer = answer?;
             self.in_flight.entry(number).and_modify(|(_, result)| *result = Some(answer));
-            let mut next = if self.requests.ordered { self.first_number() } else { number };
-            while self.in_flight.get(&next).is_some_and(|(_, result)| result.is_some())
-                && let Some((Timed { time, .. }, Some(value))) = self.in_flight.remove(&next)
-            {
-                self.outbox.push(Timed { time, value }, out)?;
-                self.pass_watermarks();
-                next += 1;
-            }
+            self.release(number..number + 1, out)?;
         }
+    }
+
+    /// Emits those of these results that wait for nothing before them.
+    fn release(&mut self, numbers: Range<u64>, out: &mut dyn Output) -> dataflow::Result<()> {
+        let end = self.watermarks.front().map_or(self.next_number, |(before, _)| *before);
+        let mut ready = Vec::new();
+        if self.requests.ordered {
+            while let Some(first) =
+                self.in_flight.first_entry().filter(|it| *it.key() < end && it.get().1.is_some())
+            {
+                ready.push(first.remove());
+            }
+        } else {
+            let numbers = numbers.start.min(end)..numbers.end.min(end);
+            ready.extend(
+                self.in_flight.extract_if(numbers, |_, (_, result)| result.is_some()).map(|(_, it)| it),
+            );
+        }
+        let mut results = ready
+            .into_iter()
+            .filter_map(|(record, result)| Some(Timed { time: record.time, value: result? }));
+        results.try_for_each(|result| self.outbox.push(result, out))
     }
 
     fn first_number(&self) -> u64 {
         self.in_flight.first_key_value().map_or(self.next_number, |(number, _)| *number)
     }
 
-    fn pass_watermarks(&mut self) {
-        let first = self.first_number();
-        while let Some((_, watermark)) = self.watermarks.pop_front_if(|(before, _)| *before <= first) {
+    fn pass_watermarks(&mut self, out: &mut dyn Output) -> dataflow::Result<()> {
+        loop {
+            let first = self.first_number();
+            let Some((_, watermark)) = self.watermarks.pop_front_if(|(before, _)| *before <= first) else {
+                return Ok(());
+            };
             self.outbox.raise(watermark);
+            self.release(first..self.next_number, out)?;
         }
     }
 
@@ -255,6 +275,10 @@ impl<T: Data, U: Data> Operator for Asking<T, U> {
         self.watermarks.push_back((self.next_number, watermark));
         self.has_ended = watermark == EventTime::END;
         self.catch_up(out)
+    }
+
+    fn go_idle(&mut self, out: &mut dyn Output) -> dataflow::Result<()> {
+        self.settle(0, out).map(drop)
     }
 
     fn alarm(&self) -> Option<SystemTime> {

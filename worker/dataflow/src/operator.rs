@@ -49,6 +49,11 @@ pub trait Operator: Send {
         Ok(())
     }
 
+    /// The task is about to stop holding watermarks back, so a result that it emits later could be late.
+    fn go_idle(&mut self, _out: &mut dyn Output) -> Result<()> {
+        Ok(())
+    }
+
     /// When the operator next wants [`wake`](Self::wake) to be called.
     fn alarm(&self) -> Option<SystemTime> {
         None

@@ -33,6 +33,9 @@ mod operator;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use weir_dataflow::key;
+use weir_operators::pattern::Matcher;
+
 pub use builder::{Absent, Many, One, Pattern};
 pub use found::{Match, SoFar};
 
@@ -41,7 +44,8 @@ use self::operator::{Matching, Plan};
 use crate::each::operator;
 use crate::plan::Step;
 use crate::process::SideOutput;
-use crate::{Data, Key, KeyedStream, Stream};
+use crate::state::Held;
+use crate::{Data, Key, KeyedStream, Stream, data};
 
 /// The version of the layout of the state.
 const FORMAT: u32 = 1;
@@ -121,7 +125,14 @@ impl<K: Key, T: Data> PatternStream<K, T> {
         let schema = described.ok().map(|pattern| format!("Pattern v{FORMAT} in {clock} time: {pattern}"));
         let plan = Arc::new(Plan { rules, options, select: Box::new(select) });
         let step = Step::new("Pattern", keyed.links(), move |intake| {
-            operator(schema, move |context| Matching::new(plan.clone(), automaton.clone()?, intake, context))
+            operator(schema, move |context| {
+                let sampled = Matcher::<Held<T>>::sample(&context, |mut address| {
+                    let mut bytes = Vec::new();
+                    key::decode_bytes(&mut address, &mut bytes).and_then(|()| data::check_key::<K>(&bytes))
+                });
+                sampled.map_err(|error| error.at("state `partial matches`"))?;
+                Matching::new(plan.clone(), automaton.clone()?, intake, context)
+            })
         });
         stream.then(Step { most_tasks: keyed.most_tasks, has_side_outputs: true, ..step })
     }

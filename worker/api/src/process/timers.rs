@@ -48,11 +48,11 @@ impl KeyTimers {
 
     /// Some of the earliest timers that are due, each as its key and part.
     pub fn take_due(&mut self, domain: TimeDomain, until: EventTime) -> Result<Option<(Timer, Keys)>> {
-        self.takes_processing &= (domain, until) != (TimeDomain::Processing, EventTime::END);
         if until == EventTime::END {
             self.runaway.get_or_insert_default();
         }
         let due = self.of(domain).take_due(until, TAKEN_AT_ONCE)?;
+        self.takes_processing = due.is_none() || (domain, until) != (TimeDomain::Processing, EventTime::END);
         Ok(due.map(|(time, keys)| (Timer { domain, time: Timestamp(time.0) }, keys)))
     }
 

@@ -167,7 +167,14 @@ impl<K: Key, T: Data, G: Trigger<T>> WindowedStream<K, T, G> {
                 "only windows in event time have late records; remove `allowed_lateness` and `late_to`",
             );
         }
-        let kind = if assigner.merges() { "SessionWindow" } else { "Window" };
+        // Each has other timers, so none can take over the state of another.
+        let kind = match (domain, assigner.merges()) {
+            (Some(TimeDomain::Event), false) => "Window",
+            (Some(TimeDomain::Event), true) => "SessionWindow",
+            (Some(TimeDomain::Processing), false) => "ClockWindow",
+            (Some(TimeDomain::Processing), true) => "ClockSessionWindow",
+            (None, _) => "GlobalWindow",
+        };
         Recipe::keyed(kind, &keyed).build(|states: &mut States<K>| Windowing {
             contents: contents(states),
             panes: states.values("window panes"),

@@ -48,6 +48,23 @@ fn results_keep_their_order_or_come_as_they_are_ready_and_never_after_a_watermar
 }
 
 #[test]
+fn a_result_that_is_ready_waits_for_the_watermark_before_it() -> Result<()> {
+    let (mut test, gate) = (Harness::new(), watch::Sender::new(2));
+    let (input, stream) = test.input::<u32>();
+    let answered = gated(&stream, Requests::unordered(9), &gate);
+    let sums = answered.all().window(Tumbling::of(ms(10))).reduce(|a, b| a + b);
+    let sums = test.output(&sums.map(|sum| sum.value));
+    test.push_at(input, 0, 1)?;
+    test.advance_watermark(50)?;
+    test.push_at(input, 0, 2)?;
+    std::thread::sleep(ms(20));
+    gate.send_replace(0);
+    test.finish()?;
+    assert_eq!((sums.take(), test.late_records()), (vec![1], 1));
+    Ok(())
+}
+
+#[test]
 fn requests_in_flight_are_made_again_after_a_rescale() -> Result<()> {
     let (mut test, gate) = (Harness::new(), watch::Sender::new(99));
     let (input, stream) = test.input::<u32>();

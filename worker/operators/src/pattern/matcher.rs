@@ -14,7 +14,7 @@ use weir_dataflow::{EventTime, OperatorContext, Result};
 use weir_state::{Address, Cache, StateTable, Timers, Value};
 
 use super::automaton::Search;
-use super::buffer::Buffer;
+use super::buffer::{Buffer, Record};
 use super::partition::{Bench, Partition};
 use super::run::Run;
 use super::{Automaton, Case, Judge, Trail};
@@ -64,14 +64,22 @@ struct Lane<'a> {
     index: usize,
 }
 
+const PARTITIONS: u16 = 2;
+const EVENTS: u16 = 3;
+
 impl<E: Value + Clone> Matcher<E> {
+    /// Reads a sample of the stored events, and shows `check` bytes that start with the key of each.
+    pub fn sample(context: &OperatorContext, check: impl Fn(&[u8]) -> Result<()>) -> Result<()> {
+        StateTable::new(context, EVENTS, 0)?.sample(|address, _: Record<E>| check(address))
+    }
+
     pub fn new(automaton: Arc<Automaton>, context: &OperatorContext) -> Result<Self> {
         let table = |id, eighths| StateTable::new(context, id, context.cache_bytes / 8 * eighths);
         Ok(Self {
             automaton,
             waiting: Waiting::new(context, context.cache_bytes / 4)?,
-            partitions: Cache::new(table(2, 2)?),
-            buffer: Buffer::new(Cache::new(table(3, 3)?)),
+            partitions: Cache::new(table(PARTITIONS, 2)?),
+            buffer: Buffer::new(Cache::new(table(EVENTS, 3)?)),
             deadlines: Timers::new(table(4, 1)?),
             batch_rows: context.task.batch_rows,
         })

@@ -134,7 +134,13 @@ impl Step {
         }
         if idle {
             // Rows that left after the news could be late.
-            self.flush()?;
+            self.walk(&mut |step| {
+                step.call(
+                    |body, below| if let Body::Operator(it, _) = body { it.go_idle(below) } else { Ok(()) },
+                )?;
+                step.flush_body()?;
+                step.each_outlet(Outlet::flush)
+            })?;
         }
         self.walk(&mut |step| {
             step.idle = idle;
