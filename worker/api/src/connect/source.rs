@@ -62,7 +62,7 @@ fn normalized<T: Data>(job: &Job, upserts: Readable<T>) -> dataflow::Result<Stre
     let add = |step| job.plan.borrow_mut().add(Step { schema: schema.clone(), retracts: true, ..step });
 
     let (identity, most_tasks) = (Some(source.identity()), source.is_sequential().then_some(1));
-    let is_bounded = source.is_bounded();
+    let (label, is_bounded) = (source.identity(), source.is_bounded());
     let node = SourceNode { source, computed: Vec::new(), watermarks: None };
     let read = add(Step {
         identity,
@@ -71,7 +71,10 @@ fn normalized<T: Data>(job: &Job, upserts: Readable<T>) -> dataflow::Result<Stre
         ..Step::new("Source", Vec::new(), |_| NodeKind::Source(node))
     });
     let by_key = vec![Link::of_columns(read, Partitioning::Keyed(key))];
-    let whole = add(Step::new("Normalize", by_key, |_| NodeKind::Operator(Arc::new(latest))));
+    // The stored rows know their columns only by position.
+    let names = Vec::from_iter(schema.fields().iter().map(|field| field.name().as_str())).join(", ");
+    let step = Step::new("Normalize", by_key, |_| NodeKind::Operator(Arc::new(latest)));
+    let whole = add(Step { identity: Some(format!("{label} ({names})")), ..step });
     let links = vec![Link::of_columns(whole, Partitioning::Forward)];
     Ok(Stream::of(&job.plan, Step::new("Records", links, |_| Envelope::CHANGE.reading(reader, None)), false))
 }

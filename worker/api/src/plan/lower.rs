@@ -40,6 +40,7 @@ impl Plan {
         let mut steps = Vec::from_iter(self.steps.drain(..).map(Some));
         (0..count).try_for_each(|index| lowering.add_after_inputs(index, &mut steps, &mut Vec::new()))?;
         lowering.twins.rename(&mut lowering.nodes);
+        lowering.nodes.iter_mut().for_each(|node| node.name = self.secrets.hide(&node.name));
         Ok((JobGraph { nodes: lowering.nodes, secrets: self.secrets, ..tuned }, lowering.node_of))
     }
 }
@@ -113,7 +114,13 @@ impl Lowering {
         node.detail = node.state_schema().unwrap_or_default();
         node.id = match (step.chosen_id, step.identity) {
             (Some(id), _) => self.chosen_id(&id).map_err(|error| error.at(step.place))?,
-            (None, Some(identity)) => self.free_id(&format!("{} of {identity}", step.kind)),
+            (None, Some(identity)) => {
+                let canonical = format!("{} of {identity}", step.kind);
+                if matches!(node.kind, NodeKind::Source(_)) {
+                    self.twins.add(self.nodes.len(), &canonical);
+                }
+                self.free_id(&canonical)
+            }
             (None, None) if has_state && step.planned.is_none() => {
                 let canonical = format!("{} with state below {above}", step.kind);
                 self.twins.add(self.nodes.len(), &canonical);

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Fields, TimeUnit};
+use arrow::datatypes::{DataType, Fields, Float64Type, TimeUnit};
 use arrow::error::ArrowError;
+use weir_dataflow::types::sql_name;
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
@@ -41,6 +42,11 @@ pub fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
             let millis = DataType::Timestamp(TimeUnit::Millisecond, zone.clone());
             checked_cast(&checked_cast(array, &millis)?, to)?
         }
+        (DataType::Float64, _)
+            if array.as_primitive::<Float64Type>().iter().flatten().any(|value| is_lost(value, to)) =>
+        {
+            return Err(ArrowError::CastError(format!("a DOUBLE does not fit {}", sql_name(to))));
+        }
         _ => checked_cast(array, to)?,
     })
 }
@@ -57,4 +63,12 @@ fn row<'a>(
 
 fn checked_cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
+}
+
+/// Arrow would cut its fraction off, or make it infinite.
+fn is_lost(value: f64, to: &DataType) -> bool {
+    match to {
+        DataType::Float32 => value.is_finite() && (value as f32).is_infinite(),
+        _ => to.is_integer() && value.fract() != 0.0,
+    }
 }

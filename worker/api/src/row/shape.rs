@@ -76,13 +76,16 @@ impl Shape {
         Ok(match (&self.kind, column) {
             (_, DataType::Null) => own,
             (Kind::List(element), DataType::List(given)) => {
-                array_of(element.carrier(given.data_type(), origin, &format!("{path}[]"))?)
+                let carrier = element.carrier(given.data_type(), origin, &format!("{path}[]"))?;
+                DataType::new_list(carrier, element.optional)
             }
             (Kind::Map(key, value), DataType::Map(entry, _))
                 if let DataType::Struct(pair) = entry.data_type() =>
             {
                 let key = key.carrier(pair[0].data_type(), origin, &format!("{path}.key"))?;
-                map_of(key, value.carrier(pair[1].data_type(), origin, &format!("{path}.value"))?)
+                let carrier = value.carrier(pair[1].data_type(), origin, &format!("{path}.value"))?;
+                let pair = vec![Field::new("key", key, false), Field::new("value", carrier, value.optional)];
+                DataType::Map(Arc::new(Field::new("entries", DataType::Struct(pair.into()), false)), false)
             }
             (Kind::Tuple(fields), DataType::Struct(given))
                 if origin == Origin::Query && fields.len() == given.len() =>

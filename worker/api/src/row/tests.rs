@@ -142,3 +142,17 @@ fn a_declared_column_rounds_a_double_and_refuses_an_overflow() {
     assert_eq!(writer.write(&[0.29]).unwrap()[0].as_ref(), &expected as &dyn Array);
     assert!(writer.write(&[100.0]).unwrap_err().message.contains("column `f0`"));
 }
+
+#[test]
+fn a_fraction_is_not_cut_off_and_an_inner_null_is_not_made_up() {
+    let fields = Fields::from(vec![Field::new("f0", DataType::Int32, true)]);
+    let writer = RowType::<f64>::new().unwrap().writer(&fields).unwrap();
+    assert!(writer.write(&[2.0]).is_ok() && writer.write(&[1.9]).is_err());
+
+    let lists = vec![Some(vec![1]), None];
+    let row = RowType::<Vec<Option<Vec<i32>>>>::new().unwrap();
+    let column = row.writer(row.declared()).unwrap().write(std::slice::from_ref(&lists)).unwrap().remove(0);
+    let column = arrow::array::AsArray::as_list::<i32>(&column).clone();
+    assert_eq!(read(column.clone()), Ok(vec![lists]));
+    assert!(read::<Vec<Vec<i32>>>(column).unwrap_err().message.contains("column `f0`"));
+}

@@ -68,7 +68,8 @@ impl Table {
         Self { tables, view, from: view.to_string(), is_join: false }
     }
 
-    /// Lets `col(alias).field(column)` name this table's columns, in joins and in the one call after them.
+    /// Lets `col(alias).field(column)` name this table's columns, in joins and in a `select`, `filter`,
+    /// `group_by` or `order_by` directly after them.
     pub fn alias(&self, alias: &str) -> Self {
         Self { from: format!("{} AS {}", self.view, text::name(alias)), is_join: false, ..self.clone() }
     }
