@@ -151,7 +151,8 @@ fn a_fraction_is_not_cut_off_and_an_inner_null_is_not_made_up() {
 
     let lists = vec![Some(vec![1]), None];
     let row = RowType::<Vec<Option<Vec<i32>>>>::new().unwrap();
-    let column = row.writer(row.declared()).unwrap().write(std::slice::from_ref(&lists)).unwrap().remove(0);
+    let column =
+        row.writer(&row.declared().into()).unwrap().write(std::slice::from_ref(&lists)).unwrap().remove(0);
     let column = arrow::array::AsArray::as_list::<i32>(&column).clone();
     assert_eq!(read(column.clone()), Ok(vec![lists]));
     assert!(read::<Vec<Vec<i32>>>(column).unwrap_err().message.contains("column `f0`"));
