@@ -195,7 +195,8 @@ impl NewPod<'_> {
             }),
         };
         let tls_dir = Some(TLS_DIR.into());
-        Launch { name: self.name.into(), role, max_parallelism: spec.max_parallelism, tls_dir }
+        let job = Some(format!("{}/{}", self.job.namespace, self.job.name));
+        Launch { name: self.name.into(), role, job, max_parallelism: spec.max_parallelism, tls_dir }
     }
 
     /// The volumes, and their mounts.

@@ -29,6 +29,8 @@ pub struct Launch {
     /// The pod's name. It outlives a restart of the container, and is never given to another pod.
     pub name: String,
     pub role: Role,
+    /// `NAMESPACE/NAME` of the StreamJob.
+    pub job: Option<String>,
     /// Overrides the script's `pipeline.max-parallelism`.
     pub max_parallelism: Option<u32>,
     /// A folder with the files that [`Tls`](crate::tls::Tls) names.

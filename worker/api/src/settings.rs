@@ -15,6 +15,12 @@ const MOST_BATCH_RECORDS: usize = 1 << 20;
 #[derive(Clone, Debug, Default, Parser)]
 #[command(about = None, long_about = None)]
 pub struct Settings {
+    /// The job's name on the dashboard (default: the StreamJob's, or "job")
+    #[arg(long, value_name = "TEXT")]
+    pub job_name: Option<String>,
+    /// The dashboard's port on 127.0.0.1 (default: 8081, or another if that is in use)
+    #[arg(long, value_name = "PORT")]
+    pub dashboard_port: Option<u16>,
     /// How many parallel tasks run each step (default: the most that a step asks for, or 1)
     #[arg(short, long, value_name = "N")]
     pub parallelism: Option<u32>,
@@ -65,6 +71,8 @@ impl Settings {
             return Err(Error::invalid(format!("a batch must hold from 1 to {MOST_BATCH_RECORDS} records")));
         }
         Ok(weir_runtime::Job {
+            name: self.job_name.clone(),
+            sql: None,
             parallelism: self.parallelism.or(graph.nodes.iter().filter_map(|node| node.most_tasks).max()),
             graph,
             checkpoint_interval: self.checkpoint_interval,
@@ -85,6 +93,8 @@ impl Settings {
             retained_checkpoints: None,
             allow_state_loss: self.allow_state_loss,
             restore: self.restore.to_restore()?,
+            dashboard_port: self.dashboard_port,
+            shows_progress: true,
         })
     }
 }

@@ -1,7 +1,8 @@
-//! A job's folder in the object store: the manifest log, the state files that it names, and savepoints.
+//! A job's folder in the object store: the manifest log, the state files that it names, savepoints and archives.
 //!
 //! This crate knows nothing of what the files hold, and keeps no state of its own between calls.
 
+mod archive;
 mod cleanup;
 mod copy;
 mod error;

@@ -1,6 +1,7 @@
 //! The `weir` command.
 
 mod checkpoints;
+mod history;
 mod job_file;
 mod manifest;
 mod offline;
@@ -65,6 +66,8 @@ enum Command {
     /// Take or delete a savepoint
     #[command(subcommand)]
     Savepoint(savepoint::Command),
+    /// Serve the dashboards of jobs that have ended
+    History(history::Args),
     /// Be one of a job's pods. The operator starts this
     #[command(hide = true)]
     Serve { script: PathBuf },
@@ -78,6 +81,7 @@ fn main() -> ExitCode {
         Command::Diff { old, new } => offline::diff(&old, &new),
         Command::Checkpoints(args) => checkpoints::run(&args),
         Command::Savepoint(command) => savepoint::run(&command),
+        Command::History(args) => history::run(&args),
         Command::Serve { script } => run::serve(&script),
     };
     result.unwrap_or_else(|error| {

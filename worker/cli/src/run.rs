@@ -31,6 +31,9 @@ pub struct Args {
     /// Drop the stored state that this job has no place for, instead of refusing to run
     #[arg(long)]
     allow_state_loss: bool,
+    /// The dashboard's port on 127.0.0.1 [default: 8081, or another if that is in use]
+    #[arg(long, value_name = "PORT")]
+    dashboard_port: Option<u16>,
     #[command(flatten)]
     restore: RestoreFlags,
 }
@@ -47,7 +50,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let (spec, path) = (&file.spec, args.job.display().to_string());
     notify(&manifest::check_for_run(spec, args.parallelism.is_some()).context(path)?);
     notify(&plan.notices);
-    let mut job = job_of(plan);
+    let mut job = Job { sql: Some(file.script.clone()), ..job_of(plan) };
+    job.name =
+        job.name.or(file.name.clone()).or(args.job.file_stem().map(|stem| stem.to_string_lossy().into()));
     job.parallelism = args.parallelism.or(job.parallelism);
     let options = LocalOptions {
         task_managers: args.task_managers.unwrap_or(0),
@@ -56,6 +61,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         allow_state_loss: args.allow_state_loss
             || spec.upgrade.as_ref().is_some_and(|it| it.allow_state_loss),
         restore: restore::choose(&args.restore, spec.restore.as_ref())?,
+        dashboard_port: args.dashboard_port,
+        shows_progress: true,
     };
     let summary = weir_runtime::run(&job, options)?;
     notify(summary.counts.describe_dropped().as_slice());
@@ -71,16 +78,22 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
 pub fn serve(script: &Path) -> Result<ExitCode> {
     let launch = weir_runtime::launch_from_env()?.context("only the operator starts this; use `weir run`")?;
-    let plan = JobFile::read(script)?.plan_script(None);
+    let file = JobFile::read(script)?;
+    let plan = file.plan_script(None);
     if let Ok(plan) = &plan {
         notify(&plan.notices);
     }
-    weir_runtime::serve(launch, plan.map(job_of).map_err(Error::invalid))?;
+    weir_runtime::serve(
+        launch,
+        plan.map(|plan| Job { sql: Some(file.script), ..job_of(plan) }).map_err(Error::invalid),
+    )?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn job_of(Plan { graph, settings, .. }: Plan) -> Job {
     Job {
+        name: settings.name,
+        sql: None,
         graph,
         parallelism: settings.parallelism,
         checkpoint_interval: settings.checkpoint_interval,

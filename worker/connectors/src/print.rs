@@ -3,7 +3,7 @@
 //! Invariant: only whole lines are written, so those of two tasks in a process never mix. Lines leave
 //! when the task is idle, and before a checkpoint that covers them. A restore may print some again.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -71,21 +71,25 @@ impl Sink for PrintSink {
     fn writer(&self, context: &TaskContext) -> Result<Box<dyn SinkWriter>> {
         let (prefix, lines) = (self.prefix(context.subtask, context.parallelism), Vec::new());
         Ok(if self.standard_error {
-            Box::new(Printer { out: io::stderr(), prefix, lines })
+            Box::new(Printer { is_terminal: io::stderr().is_terminal(), out: io::stderr(), prefix, lines })
         } else {
-            Box::new(Printer { out: io::stdout(), prefix, lines })
+            Box::new(Printer { is_terminal: io::stdout().is_terminal(), out: io::stdout(), prefix, lines })
         })
     }
 }
 
 struct Printer<W> {
     out: W,
+    is_terminal: bool,
     prefix: String,
     lines: Vec<u8>,
 }
 
 impl<W: Write + Send> SinkWriter for Printer<W> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
+        if self.is_terminal && self.lines.is_empty() {
+            self.lines.extend_from_slice(weir_dataflow::CLEAR_LINE.as_bytes());
+        }
         for row in 0..batch.len() {
             self.lines.extend(self.prefix.bytes().chain(batch.kind(row).symbol().bytes()));
             write_fields(&mut self.lines, batch.rows().columns(), row)?;

@@ -12,6 +12,7 @@ mod connector;
 mod context;
 mod dropped;
 mod error;
+mod explain;
 mod graph;
 pub mod key;
 mod key_group;
@@ -57,3 +58,6 @@ pub use stash::Stash;
 pub use store::{Found, KeyedStore, Visit};
 pub use time::EventTime;
 pub use trouble::Trouble;
+
+/// Goes before whatever is written to a terminal, where a job's progress may be showing.
+pub const CLEAR_LINE: &str = "\r\x1b[2K";

@@ -52,6 +52,28 @@ impl Secrets {
         others.0.iter().for_each(|(value, stand_in)| self.add(value, stand_in));
     }
 
+    /// Also hides the secret options that the job does not use, that are short, or that are in comments.
+    pub fn hide_in_script(&self, script: &str) -> String {
+        let (mut pieces, mut shown) = (script.split('\'').peekable(), Vec::<String>::new());
+        while let Some(piece) = pieces.next() {
+            let is_variable =
+                piece.strip_prefix("${").and_then(|it| it.strip_suffix('}')).is_some_and(is_name);
+            if matches!(&shown[..], [.., key, equals] if equals.trim() == "=" && looks_secret(key))
+                && !is_variable
+            {
+                // A doubled quote is part of the value.
+                while pieces.next_if_eq(&"").is_some() && pieces.next().is_some() {}
+                shown.push("******".to_owned());
+            } else {
+                let passwords = passwords_in_url(piece).filter(|it| !it.is_empty() && !it.starts_with("${"));
+                shown.push(
+                    passwords.fold(piece.to_owned(), |text, password| text.replace(password, "******")),
+                );
+            }
+        }
+        self.hide(&shown.join("'"))
+    }
+
     /// Every message passes through here before it reaches a log, a status or a terminal.
     pub fn hide(&self, message: &str) -> String {
         self.0.iter().fold(message.to_owned(), |text, (value, stand_in)| text.replace(value, stand_in))
@@ -96,6 +118,13 @@ impl fmt::Debug for Secrets {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_script_shows_no_secret_that_the_job_does_not_know_of() {
+        let script = "-- it's 'password'='old'\n'sasl.jaas.config' = 'a''b', 'token' = '${T}', 'url' = 'x://me:pw@h', 'a' = 'b'";
+        let shown = "-- it's 'password'='******'\n'sasl.jaas.config' = '******', 'token' = '${T}', 'url' = 'x://me:******@h', 'a' = 'b'";
+        assert_eq!(Secrets::default().hide_in_script(script), shown);
+    }
 
     #[test]
     fn a_secret_that_contains_another_is_hidden_whole() {

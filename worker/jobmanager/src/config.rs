@@ -8,7 +8,18 @@ use weir_proto::control::Autoscaling;
 use weir_proto::launch::Restore;
 use weir_proto::tls::Tls;
 
+/// What the dashboard says of a job beside its graph.
+#[derive(Clone, Default)]
+pub struct About {
+    pub name: String,
+    /// `NAMESPACE/NAME` of the StreamJob.
+    pub resource: Option<String>,
+    /// As written, so it may hold secrets.
+    pub sql: Option<String>,
+}
+
 pub struct Config {
+    pub about: About,
     /// An error is served as phase `FAILED` with the reason `InvalidJob`, so that the operator can show
     /// it. Its message must hold no secret.
     pub job: Result<Arc<JobGraph>>,

@@ -62,7 +62,7 @@ impl Ending {
             _ = timeout(SUCCESSION, status.wait_for(|status| !has_work(status))).await;
             job_manager.leave();
             _ = status.wait_for(is_over).await;
-            sleep(LINGER).await;
+            tokio::join!(job_manager.archived(), sleep(LINGER));
         };
         self.now.run_until_cancelled(hand_over).await;
     }

@@ -5,16 +5,19 @@
 
 mod children;
 mod ending;
+mod http;
 mod local;
 mod logging;
 mod memory;
 mod pod;
+mod progress;
 mod restore;
 mod scratch;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use http::serve_history;
 pub use local::{LocalOptions, Outcome, Summary, run};
 pub use logging::to_terminal as log_to_terminal;
 pub use pod::{launch_from_env, serve};
@@ -23,10 +26,15 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind};
 use weir_dataflow::{Error, JobGraph, Result};
+use weir_jobmanager::About;
 
 /// A planned job, and how it asks to be run.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Job {
+    /// For the dashboard. Without one, a StreamJob goes by its own.
+    pub name: Option<String>,
+    /// The script, which the dashboard shows without its secrets.
+    pub sql: Option<String>,
     pub graph: JobGraph,
     pub parallelism: Option<u32>,
     pub checkpoint_interval: Option<Duration>,
@@ -53,6 +61,11 @@ impl Job {
             return Err(Error::invalid("the checkpoint interval is zero; give one such as '10 s'"));
         }
         Ok(Arc::new(self.graph.clone()))
+    }
+
+    fn about(&self, resource: Option<String>) -> About {
+        let name = self.name.as_deref().or(resource.as_deref().map(weir_jobmanager::resource_name));
+        About { name: name.unwrap_or("job").to_owned(), resource, sql: self.sql.clone() }
     }
 
     fn parallelism(&self) -> u32 {

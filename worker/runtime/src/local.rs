@@ -1,5 +1,6 @@
 //! Runs a whole job on this machine, over loopback.
 
+use std::io::{self, IsTerminal};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -14,7 +15,7 @@ use weir_proto::launch::{Launch, Restore, Role, TaskManagerLaunch};
 use weir_proto::manifest::Counts;
 
 use crate::scratch::Scratch;
-use crate::{Job, block_on, catch, children, listen, logging, memory, pod};
+use crate::{Job, block_on, catch, children, http, listen, logging, memory, pod, progress};
 
 #[derive(Clone, Debug, Default)]
 pub struct LocalOptions {
@@ -27,6 +28,10 @@ pub struct LocalOptions {
     /// State that the job has no place for is dropped, and not a reason to refuse the job.
     pub allow_state_loss: bool,
     pub restore: Option<Restore>,
+    /// Absent, 8081 or any that is free.
+    pub dashboard_port: Option<u16>,
+    /// On a terminal, tell of the dashboard and show progress.
+    pub shows_progress: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +79,7 @@ async fn run_in(
     let address = listener.local_addr().map_err(Error::transient)?;
     let temporary_url = || scratch.path().join("checkpoints").display().to_string();
     let config = weir_jobmanager::Config {
+        about: job.about(None),
         job: Ok(graph.clone()),
         revision: format!("{:016x}", graph.fingerprint()),
         parallelism: None,
@@ -91,7 +97,14 @@ async fn run_in(
         tls: None,
     };
     let started = SystemTime::now();
+    let (web_listener, url) = http::listen_locally(options.dashboard_port).await?;
     let job_manager = weir_jobmanager::start(config, listener)?;
+    let mut displays = http::serve(web_listener, weir_jobmanager::job_routes(job_manager.monitor()));
+    tracing::info!("the dashboard is at {url}");
+    if options.shows_progress && io::stderr().is_terminal() {
+        eprintln!("dashboard: {url}");
+        displays.spawn(progress::show(job_manager.monitor()));
+    }
 
     let (shutdown, mut task_managers) = (CancellationToken::new(), JoinSet::new());
     for index in 0..count {
@@ -108,7 +121,8 @@ async fn run_in(
             task_managers.spawn(weir_taskmanager::run(config, shutdown.clone()));
         } else {
             let max_parallelism = Some(graph.max_parallelism.get());
-            let launch = Launch { name, role: Role::TaskManager(part), max_parallelism, tls_dir: None };
+            let launch =
+                Launch { name, job: None, role: Role::TaskManager(part), max_parallelism, tls_dir: None };
             task_managers.spawn(children::supervise(launch, shutdown.clone()));
         }
     }
@@ -120,6 +134,10 @@ async fn run_in(
             _ => Err(Error::transient("a TaskManager ended before the job did")),
         },
     };
+    displays.shutdown().await;
+    if job_manager.monitor().report().summary.has_ended {
+        job_manager.archived().await;
+    }
     shutdown.cancel();
     while task_managers.join_next().await.is_some() {}
     summary

@@ -4,18 +4,17 @@ use std::env;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use axum::Router;
-use axum::routing::get;
 use tokio_util::sync::CancellationToken;
 use weir_dataflow::{Error, JobGraph, MaxParallelism, Result, units};
+use weir_jobmanager::About;
 use weir_proto::launch::{
-    CONTROL_PORT, DATA_PORT, HEALTH_PATH, HTTP_PORT, JobManagerLaunch, LAUNCH_VARIABLE, Launch,
-    POD_IP_VARIABLE, Role, TaskManagerLaunch,
+    CONTROL_PORT, DATA_PORT, HTTP_PORT, JobManagerLaunch, LAUNCH_VARIABLE, Launch, POD_IP_VARIABLE, Role,
+    TaskManagerLaunch,
 };
 use weir_proto::tls::Tls;
 
 use crate::ending::Ending;
-use crate::{DEFAULT_CHECKPOINT_INTERVAL, Job, block_on, listen, logging, memory};
+use crate::{DEFAULT_CHECKPOINT_INTERVAL, Job, block_on, http, listen, logging, memory};
 
 /// The part that this process was started to play, if any.
 pub fn launch_from_env() -> Result<Option<Launch>> {
@@ -30,7 +29,7 @@ pub fn serve(launch: Launch, job: Result<Job>) -> Result<()> {
     let pod_ip =
         pod_ip.map_err(|cause| Error::invalid(format!("{POD_IP_VARIABLE} is not valid: {cause}")))?;
     if pod_ip.is_some() {
-        logging::as_json()
+        logging::as_json(launch.job.clone())
     } else {
         logging::to_terminal()
     }
@@ -49,19 +48,27 @@ pub fn serve(launch: Launch, job: Result<Job>) -> Result<()> {
 
     block_on(async {
         let ending = Ending::on_request(pod_ip.is_some())?;
-        if let Some(ip) = pod_ip {
-            let routes = Router::new().route(HEALTH_PATH, get(async || "ok"));
-            tokio::spawn(axum::serve(listen(SocketAddr::new(ip, HTTP_PORT)).await?, routes).into_future());
-        }
+        let serve_http = async |routes| match pod_ip {
+            Some(ip) => listen(SocketAddr::new(ip, HTTP_PORT))
+                .await
+                .map(|listener| Some(http::serve(listener, routes))),
+            None => Ok(None),
+        };
         match (launch.role, job) {
             (Role::JobManager(part), job) => {
-                let config = job_manager_config(job, launch.name, part, tls);
+                let config = job_manager_config(job, launch.job, launch.name, part, tls);
                 let serving = weir_jobmanager::start(config, listen(address(pod_ip, CONTROL_PORT)).await?)?;
+                let _http = serve_http(weir_jobmanager::job_routes(serving.monitor())).await?;
                 ending.of_job_manager(&serving).await;
                 Ok(())
             }
             (Role::TaskManager(part), Ok(job)) => {
                 let config = task_manager_config(Arc::new(job.graph), launch.name, part, pod_ip, tls)?;
+                let name =
+                    launch.job.as_deref().map(weir_jobmanager::resource_name).unwrap_or_default().to_owned();
+                let _http =
+                    serve_http(http::task_manager_routes(name, config.slots, config.stats.subscribe()))
+                        .await?;
                 weir_taskmanager::run(weir_taskmanager::Config { leave: ending.leave, ..config }, ending.now)
                     .await
             }
@@ -76,10 +83,15 @@ fn address(pod_ip: Option<IpAddr>, port_in_pod: u16) -> SocketAddr {
 
 fn job_manager_config(
     job: Result<Job>,
+    resource: Option<String>,
     name: String,
     part: JobManagerLaunch,
     tls: Option<Tls>,
 ) -> weir_jobmanager::Config {
+    let about = match &job {
+        Ok(job) => job.about(resource),
+        Err(_) => About { name: resource.clone().unwrap_or_default(), resource, sql: None },
+    };
     let default_parallelism = job.as_ref().map_or(0, Job::parallelism);
     let job = job.and_then(|mut job| {
         let interval = part.checkpoint_interval.as_deref().map(units::duration).transpose();
@@ -90,6 +102,7 @@ fn job_manager_config(
         Ok(job)
     });
     weir_jobmanager::Config {
+        about,
         revision: part.revision,
         parallelism: part.parallelism,
         autoscaling: part.autoscaling,
@@ -115,6 +128,7 @@ pub(crate) fn task_manager_config(
     pod_ip: Option<IpAddr>,
     tls: Option<Tls>,
 ) -> Result<weir_taskmanager::Config> {
+    let limit_bytes = memory::limit(part.memory_bytes);
     Ok(weir_taskmanager::Config {
         graph,
         name,
@@ -122,7 +136,9 @@ pub(crate) fn task_manager_config(
         slots: part.slots,
         data_address: address(pod_ip, DATA_PORT),
         state_dir: part.state_dir,
-        memory_bytes: memory::budget(memory::limit(part.memory_bytes))?,
+        memory_bytes: memory::budget(limit_bytes)?,
+        limit_bytes,
+        stats: Default::default(),
         tls,
         leave: CancellationToken::new(),
     })

@@ -9,7 +9,6 @@
 
 mod bind;
 mod error;
-mod explain;
 mod expr;
 mod functions;
 mod limits;
@@ -50,7 +49,7 @@ pub struct Plan {
 impl Plan {
     /// The graph as text. It shows no option value.
     pub fn explain(&self) -> String {
-        explain::graph(&self.graph)
+        self.graph.explain()
     }
 }
 

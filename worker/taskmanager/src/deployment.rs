@@ -19,6 +19,7 @@ use weir_proto::worker::{self, Deploy, TaskId, report};
 use crate::Host;
 use crate::budget::Budget;
 use crate::exchange::{Control, Placement, Wiring};
+use crate::probe::Probe;
 use crate::task::{self, Reporter, Shared};
 
 /// A thread cannot be killed, so a task that ignores its cancellation for this long ends the process.
@@ -26,6 +27,7 @@ const CANCEL_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Deployment {
     pub attempt: worker::Attempt,
+    pub probes: Vec<Probe>,
     shared: Arc<Shared>,
     wiring: Wiring,
     tasks: JoinSet<()>,
@@ -92,15 +94,20 @@ impl Deployment {
             let reporters = reporters.clone();
             links.spawn(async move { fail_all(&reporters, &link.await) });
         }
+        let mut probes = Vec::new();
         for (task, reporter) in deploy.tasks.into_iter().zip(reporters.iter().cloned()) {
+            let probe =
+                Probe::new(attempt, reporter.task, shared.chains[reporter.task.chain as usize].nodes.len());
+            probes.push(probe.clone());
             tasks.spawn(task::run(
                 shared.clone(),
                 task.operators,
                 wiring.take_ports(reporter.task),
                 reporter,
+                probe,
             ));
         }
-        Ok(Self { attempt, shared, wiring, tasks, links })
+        Ok(Self { attempt, probes, shared, wiring, tasks, links })
     }
 
     pub fn tell(&self, task: Option<TaskId>, control: Control) {

@@ -10,6 +10,7 @@ mod deployment;
 mod exchange;
 mod load;
 mod prefetch;
+mod probe;
 mod session;
 mod task;
 #[cfg(test)]
@@ -26,6 +27,9 @@ use crate::budget::Budget;
 pub use crate::config::Config;
 use crate::exchange::Network;
 use crate::session::Detached;
+
+/// A task's thread is named with this, its chain, a full stop and its subtask.
+pub const THREAD_PREFIX: &str = "task-";
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 /// Short, because the whole job waits for its TaskManagers after the JobManager restarts.

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use weir_proto::worker::{Load, SourceLoad};
 
+use crate::probe::{self, Doing};
+
 const INTERVAL: Duration = Duration::from_secs(1);
 
 thread_local! {
@@ -16,9 +18,9 @@ thread_local! {
 }
 
 /// Keeps the time that `wait` takes out of the calling task's busy time.
-pub fn waiting(wait: impl FnOnce()) {
+pub fn waiting(what: Doing, wait: impl FnOnce()) {
     let start = Instant::now();
-    wait();
+    probe::doing(what, wait);
     WAITED.set(WAITED.get() + start.elapsed());
 }
 
@@ -64,7 +66,7 @@ mod tests {
     fn a_wait_is_taken_off_the_busy_time_of_one_report() {
         let start = Instant::now();
         let mut meter = Meter::start(start);
-        waiting(|| std::thread::sleep(Duration::from_millis(5)));
+        waiting(Doing::WaitingForInput, || std::thread::sleep(Duration::from_millis(5)));
         let first = meter.report(start + INTERVAL, None);
         assert!(first.elapsed_micros == 1_000_000 && first.busy_micros <= 995_000);
         assert_eq!(meter.report(start + INTERVAL * 2, None).busy_micros, 1_000_000);

@@ -10,7 +10,7 @@ use futures::future::try_join_all;
 use futures::stream::{self, Stream, StreamExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout, timeout_at};
 use tokio_stream::wrappers::{IntervalStream, UnboundedReceiverStream};
 use tokio_util::sync::CancellationToken;
 use tonic::Streaming;
@@ -20,13 +20,14 @@ use weir_proto::MAX_MESSAGE_BYTES;
 use weir_proto::worker::command::Kind;
 use weir_proto::worker::workers_client::WorkersClient;
 use weir_proto::worker::{
-    Attempt, Cancelled, Command, Heartbeat, Leaving, Register, Report, Trigger, report,
+    Attempt, Cancelled, Command, Heartbeat, Leaving, Register, Report, Stats, Trigger, report,
 };
 
 use crate::Host;
 use crate::deployment::Deployment;
 use crate::exchange::Control;
 use crate::prefetch::prefetch;
+use crate::probe::Probe;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SILENCE_LIMIT: Duration = Duration::from_secs(10);
@@ -72,10 +73,16 @@ impl Session<'_> {
             Some(Ok(Err(reason))) => return Ok(reason),
             Some(Err(_)) | None => return Ok("it does not answer".into()),
         };
-        let mut is_leaving = false;
+        let (mut is_leaving, mut last_heard) = (false, Instant::now());
+        let mut ticks = interval(HEARTBEAT);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let received = tokio::select! {
-                received = timeout(SILENCE_LIMIT, commands.message()) => received,
+                received = timeout_at(last_heard + SILENCE_LIMIT, commands.message()) => received,
+                _ = ticks.tick() => {
+                    self.send_stats();
+                    continue;
+                }
                 () = self.host.config.leave.cancelled(), if !is_leaving => {
                     is_leaving = true;
                     _ = self.reports.send(report::Kind::Leaving(Leaving {}));
@@ -90,8 +97,24 @@ impl Session<'_> {
                 Ok(Err(status)) => return Ok(status.message().into()),
                 Err(_) => return Ok("it fell silent".into()),
             }
-            self.was_attached = true;
+            (self.was_attached, last_heard) = (true, Instant::now());
         }
+    }
+
+    fn send_stats(&self) {
+        let pages = procfs::process::Process::myself().and_then(|process| process.statm());
+        let stats = Stats {
+            resident_bytes: pages.map_or(0, |pages| pages.resident * procfs::page_size()),
+            limit_bytes: self.host.config.limit_bytes,
+            tasks: self
+                .deployments
+                .iter()
+                .flat_map(|deployment| &deployment.probes)
+                .map(Probe::read)
+                .collect(),
+        };
+        self.host.config.stats.send_replace(stats.clone());
+        _ = self.reports.send(report::Kind::Stats(stats));
     }
 
     async fn obey(&mut self, command: Kind) -> Result<()> {
@@ -105,6 +128,7 @@ impl Session<'_> {
                 self.deployments.extend(Deployment::start(self.host, deploy, &self.reports));
             }
             Kind::Cancel(cancel) => {
+                self.send_stats();
                 self.cancel(|attempt| Some(attempt) == cancel.attempt).await?;
                 let cancelled =
                     Cancelled { attempt: cancel.attempt, local_files: self.host.backend.local_files() };

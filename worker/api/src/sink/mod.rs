@@ -6,7 +6,7 @@ mod own;
 mod transaction;
 
 use std::fmt::Debug;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
 pub use collect::Collected;
@@ -161,7 +161,8 @@ impl<T: Data> Stream<T> {
     {
         self.for_each_batch("print", |records| {
             let lines = String::from_iter(records.iter().map(|record| format!("{:?}\n", record.value)));
-            Ok(std::io::stdout().write_all(lines.as_bytes())?)
+            let clear = if std::io::stdout().is_terminal() { dataflow::CLEAR_LINE } else { "" };
+            Ok(std::io::stdout().write_all([clear, &lines].concat().as_bytes())?)
         })
     }
 

@@ -7,7 +7,7 @@ mod connectors;
 mod server;
 
 use std::collections::HashMap;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::time::Instant;
 
 use futures::FutureExt;
 use tokio::sync::{mpsc, watch};
@@ -18,6 +18,7 @@ use weir_proto::control::JobStatus;
 use weir_proto::worker::Command;
 
 use crate::machine::{Action, Connection, Event, Job, Machine, Step, folder_error};
+use crate::monitor::{Monitor, unix_ms};
 use connectors::Connectors;
 pub use server::serve;
 
@@ -33,17 +34,19 @@ pub struct Driver {
     machine: Machine,
     folder: Folder,
     connectors: Connectors,
+    monitor: Monitor,
     outboxes: HashMap<Connection, Outbox>,
     /// Actions in flight. Dropping the driver aborts them, as a crash would.
     work: JoinSet<Event>,
 }
 
 impl Driver {
-    pub fn new(job: Job, folder: Folder) -> Self {
+    pub fn new(job: Job, folder: Folder, monitor: Monitor) -> Self {
         Self {
             connectors: Connectors::new(job.graph.clone(), &folder),
             machine: Machine::new(job),
             folder,
+            monitor,
             outboxes: HashMap::new(),
             work: JoinSet::new(),
         }
@@ -53,17 +56,21 @@ impl Driver {
         self.machine.status()
     }
 
+    pub fn folder(&self) -> Folder {
+        self.folder.clone()
+    }
+
     pub async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>, status: watch::Sender<JobStatus>) {
         let mut event = Event::Tick;
         loop {
-            let unix_ms = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-            let mut step = Step::at(Instant::now(), unix_ms as i64);
+            let mut step = Step::at(Instant::now(), unix_ms());
             if let Event::Detached(connection) = &event {
                 self.outboxes.remove(connection);
             }
             self.machine.handle(&mut step, event);
-            step.actions.into_iter().for_each(|action| self.start(action));
             let next = self.machine.status();
+            self.monitor.follow(&step.actions, &next, step.unix_ms);
+            step.actions.into_iter().for_each(|action| self.start(action));
             if *status.borrow() != next {
                 status.send_replace(next);
             }
@@ -84,7 +91,11 @@ impl Driver {
             tokio::select! {
                 Some(input) = inputs.recv() => match input {
                     Input::Attached(connection, outbox) => drop(self.outboxes.insert(connection, outbox)),
-                    Input::Event(event) => return event,
+                    Input::Event(event) => {
+                        if let Some(event) = self.monitor.hear(event, unix_ms()) {
+                            return event;
+                        }
+                    }
                 },
                 Some(reply) = self.work.join_next() => match reply.map_err(|error| error.try_into_panic()) {
                     Ok(event) => return event,

@@ -51,6 +51,7 @@ pub fn graph(sink: Files) -> JobGraph {
 /// Unsupervised, at parallelism 2.
 pub fn config(process: &str) -> Config {
     Config {
+        about: Default::default(),
         job: Ok(Arc::new(graph(Files::default()))),
         revision: String::new(),
         parallelism: None,

@@ -3,7 +3,7 @@
 mod autoscaling;
 mod checkpoints;
 mod failover;
-pub mod graph;
+pub pub mod graph;
 mod handover;
 mod regions;
 mod restore;

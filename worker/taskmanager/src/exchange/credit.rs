@@ -7,6 +7,7 @@ use parking_lot::{Condvar, Mutex};
 use weir_dataflow::{Error, Result};
 
 use crate::load;
+use crate::probe::Doing;
 
 /// A channel's window until its receiver has taken something.
 const FIRST_WINDOW_ROWS: u32 = 128;
@@ -114,7 +115,7 @@ impl Credit {
             if state.balance.try_spend(cost, rows) {
                 return Ok(());
             }
-            load::waiting(|| self.changed.wait(&mut state));
+            load::waiting(Doing::WaitingForCredit, || self.changed.wait(&mut state));
         }
         Err(Error::cancelled())
     }

@@ -5,6 +5,7 @@
 //! rows will not come again.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use futures::future::try_join_all;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -24,6 +25,7 @@ pub struct Taken {
     pub output: Vec<(OperatorId, Prepared)>,
     /// Since the task started.
     pub counts: Counts,
+    pub alignment: Duration,
 }
 
 pub async fn acknowledge(
@@ -34,7 +36,7 @@ pub async fn acknowledge(
     let mut uncovered: Vec<(CheckpointId, SinkOutput)> = Vec::new();
     let mut counted: BTreeMap<CheckpointId, Counts> = BTreeMap::new();
     let mut aborted = shared.aborted.subscribe();
-    while let Some(Taken { barrier, operators, output, counts }) = queue.recv().await {
+    while let Some(Taken { barrier, operators, output, counts, alignment }) = queue.recv().await {
         let checkpoint = barrier.checkpoint;
         let upload = async {
             tokio::select! {
@@ -59,6 +61,7 @@ pub async fn acknowledge(
                     output,
                     uploaded_bytes,
                     counts: Some(counts - covered),
+                    alignment_micros: alignment.as_micros() as u64,
                 }));
             }
             Some(Err(error)) if error.kind == ErrorKind::Damaged => return Err(error),

@@ -4,8 +4,9 @@
 //! when that of every channel has.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use weir_dataflow::{EventTime, Result};
+use weir_dataflow::{CheckpointId, EventTime, Result};
 
 use super::alignment::Alignment;
 use super::inputs::InputWatermarks;
@@ -20,6 +21,8 @@ pub struct Gate {
     watermarks: InputWatermarks,
     /// How many channels have not ended.
     flowing: usize,
+    /// The newest barrier, and when it first came.
+    first_barrier: Option<(CheckpointId, Instant)>,
 }
 
 impl Gate {
@@ -32,6 +35,7 @@ impl Gate {
             alignment: Alignment::new(channels, at_least_once),
             watermarks,
             flowing: channels,
+            first_barrier: None,
         }
     }
 
@@ -45,6 +49,10 @@ impl Gate {
 }
 
 impl Input for Gate {
+    fn alignment(&self) -> Duration {
+        self.first_barrier.map_or(Duration::ZERO, |(_, since)| since.elapsed())
+    }
+
     fn turn(&mut self, head: &mut Step, pace: usize) -> Result<Turn> {
         while let Some(control) = self.inbox.take_control() {
             // The other controls are for sources.
@@ -64,6 +72,9 @@ impl Input for Gate {
             }
             Message::Watermark(watermark) => self.advance(channel, watermark, head)?,
             Message::Barrier(barrier) => {
+                if self.first_barrier.is_none_or(|(newest, _)| newest < barrier.checkpoint) {
+                    self.first_barrier = Some((barrier.checkpoint, Instant::now()));
+                }
                 if let Some(barrier) = self.alignment.arrive(channel, barrier) {
                     return Ok(Turn::Barrier(barrier, None));
                 }

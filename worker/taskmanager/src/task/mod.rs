@@ -19,7 +19,7 @@ mod watermarks;
 
 use std::sync::Arc;
 use std::thread;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 pub use report::Reporter;
@@ -41,6 +41,7 @@ use self::step::Step;
 use crate::budget::Budget;
 use crate::exchange::Ports;
 use crate::load::{self, Meter};
+use crate::probe::{Doing, Probe};
 
 /// As much as a main thread has, since chains and expressions are evaluated by recursion.
 const STACK_BYTES: usize = 8 << 20;
@@ -93,6 +94,11 @@ trait Input {
         Vec::new()
     }
 
+    /// At a barrier: how long ago it first came on any channel.
+    fn alignment(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// What a source has read since the last call, and what waits for it.
     fn take_load(&mut self) -> Option<SourceLoad> {
         None
@@ -100,12 +106,19 @@ trait Input {
 }
 
 /// Runs the task that `reporter` speaks for, and resolves once its thread has let go of everything.
-pub async fn run(shared: Arc<Shared>, restored: Vec<OperatorState>, ports: Ports, reporter: Reporter) {
+pub async fn run(
+    shared: Arc<Shared>,
+    restored: Vec<OperatorState>,
+    ports: Ports,
+    reporter: Reporter,
+    probe: Probe,
+) {
     let (checkpoints, queue) = unbounded_channel();
     let (alive, exited) = oneshot::channel::<()>();
     let task = Task { shared: shared.clone(), reporter: reporter.clone(), checkpoints };
-    let name = format!("task-{}.{}", reporter.task.chain, reporter.task.subtask);
+    let name = format!("{}{}.{}", crate::THREAD_PREFIX, reporter.task.chain, reporter.task.subtask);
     let started = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
+        probe.attach();
         let outcome = panics::catch(|| task.work(&restored, ports));
         conclude(outcome, &task.shared, &task.reporter);
         drop((task, alive));
@@ -128,6 +141,7 @@ fn conclude(outcome: Result<Result<()>>, shared: &Shared, reporter: &Reporter) {
     if let Err(error) = outcome
         && !shared.cancel.is_cancelled()
     {
+        tracing::info!("a task has failed: {}", shared.graph.secrets.hide(&error.message));
         shared.backend.distrust_local_files();
         reporter.fail(&error);
     }
@@ -183,11 +197,14 @@ impl Task {
                 Turn::Idle { .. } if flushes => {}
                 Turn::Idle { until } => {
                     let alarm = head.next_alarm().filter(|_| has_alarms).and_then(instant_of);
-                    load::waiting(|| inbox.sleep(until.into_iter().chain(alarm).chain([meter.due()]).min()));
+                    load::waiting(Doing::WaitingForInput, || {
+                        inbox.sleep(until.into_iter().chain(alarm).chain([meter.due()]).min())
+                    });
                 }
                 Turn::Barrier(barrier, source) => {
                     paused_at = barrier.pauses.then_some(barrier.checkpoint);
-                    let mut taken = head.checkpoint(barrier)?;
+                    let alignment = input.alignment();
+                    let mut taken = Taken { alignment, ..head.checkpoint(barrier)? };
                     taken.operators[0].0.source = source;
                     let (id, positions) = (OperatorId(taken.operators[0].0.operator), input.take_positions());
                     taken.output.push((id, Box::pin(std::future::ready(Ok(positions)))));

@@ -105,12 +105,13 @@ impl<'a> Builder<'a> {
             NodeKind::Sink(sink) => sink.writer(&self.context(node)).map(Body::Sink),
         };
         let body = body.map_err(|error| error.at(&node.name))?;
-        let members = chains[self.task.chain as usize].nodes[1..].iter();
-        let fed = members.filter(|&&member| graph.nodes[member].inputs[0].from == index);
+        let members = &chains[self.task.chain as usize].nodes;
+        let fed = members[1..].iter().filter(|&&member| graph.nodes[member].inputs[0].from == index);
         let steps = fed.map(|&member| self.step(member)).collect::<Result<_>>()?;
         let outlets =
             self.outlets.extract_if(.., |(from, _)| *from == index).map(|(_, outlet)| outlet).collect();
-        Ok(Step::new(node, body, Below::new(steps, outlets, cancel.clone()), watermark))
+        let position = members.partition_point(|&member| member < index);
+        Ok(Step::new(node, body, Below::new(position, steps, outlets, cancel.clone()), watermark))
     }
 
     fn operator(&mut self, node: &Node, factory: &dyn OperatorFactory, watermark: EventTime) -> Result<Body> {

@@ -4,7 +4,7 @@
 //! below it hear of that event.
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 use weir_dataflow::{
@@ -15,6 +15,7 @@ use weir_state::backend::Store;
 
 use super::acknowledge::Taken;
 use crate::exchange::{Message, Outlet};
+use crate::probe::{self, Doing};
 
 pub enum Body {
     /// Passes on what the task's input has read.
@@ -25,6 +26,8 @@ pub enum Body {
 
 /// What one step feeds.
 pub struct Below {
+    /// That step's position in its chain.
+    position: usize,
     steps: Vec<Step>,
     outlets: Vec<Outlet>,
     cancel: CancellationToken,
@@ -33,8 +36,8 @@ pub struct Below {
 }
 
 impl Below {
-    pub fn new(steps: Vec<Step>, outlets: Vec<Outlet>, cancel: CancellationToken) -> Self {
-        Self { steps, outlets, cancel, failed: false }
+    pub fn new(position: usize, steps: Vec<Step>, outlets: Vec<Outlet>, cancel: CancellationToken) -> Self {
+        Self { position, steps, outlets, cancel, failed: false }
     }
 }
 
@@ -47,6 +50,7 @@ impl Output for Below {
         if batch.is_empty() {
             return Ok(());
         }
+        probe::note(|task| task.operators[self.position].rows_out += batch.len() as u64);
         self.outlets.iter_mut().try_for_each(|outlet| outlet.push(batch.clone()))?;
         let processed = self.steps.iter_mut().try_for_each(|step| step.process(0, batch.clone()));
         self.failed |= processed.is_err();
@@ -105,6 +109,7 @@ impl Step {
 
     pub fn process(&mut self, input: usize, batch: Batch) -> Result<()> {
         self.rows_in += batch.len() as u64;
+        probe::note(|task| task.operators[self.below.position].rows_in += batch.len() as u64);
         self.call(|body, below| match body {
             Body::Source => below.emit(batch),
             Body::Operator(operator, _) => operator.process(input, batch, below),
@@ -118,6 +123,7 @@ impl Step {
             return Ok(false);
         }
         (self.watermark, self.announced) = (watermark, true);
+        probe::note(|task| task.operators[self.below.position].watermark = watermark.0);
         let onward = self.call(|body, below| match body {
             Body::Source => Ok(watermark),
             Body::Operator(operator, _) => operator.advance(watermark, below),
@@ -132,6 +138,7 @@ impl Step {
         if idle == self.idle {
             return Ok(false);
         }
+        probe::note(|task| task.idle = idle);
         if idle {
             // Rows that left after the news could be late.
             self.walk(&mut |step| {
@@ -175,20 +182,25 @@ impl Step {
     pub fn ring(&mut self, now: SystemTime) -> Result<bool> {
         let mut rang = false;
         self.walk(&mut |step| {
-            step.call(|body, below| match body {
-                Body::Operator(operator, _) if operator.alarm().is_some_and(|alarm| alarm <= now) => {
-                    rang = true;
-                    operator.wake(now, below)
-                }
-                _ => Ok(()),
-            })
+            if step.alarm().is_none_or(|alarm| alarm > now) {
+                return Ok(());
+            }
+            rang = true;
+            step.call(
+                |body, below| {
+                    if let Body::Operator(operator, _) = body { operator.wake(now, below) } else { Ok(()) }
+                },
+            )
         })?;
         Ok(rang)
     }
 
     pub fn next_alarm(&self) -> Option<SystemTime> {
-        let own = if let Body::Operator(operator, _) = &self.body { operator.alarm() } else { None };
-        self.below.steps.iter().filter_map(Self::next_alarm).chain(own).min()
+        self.below.steps.iter().filter_map(Self::next_alarm).chain(self.alarm()).min()
+    }
+
+    fn alarm(&self) -> Option<SystemTime> {
+        if let Body::Operator(operator, _) = &self.body { operator.alarm() } else { None }
     }
 
     /// Sends the barrier on first, so that the tasks below take their snapshots meanwhile.
@@ -197,9 +209,17 @@ impl Step {
             step.flush_body()?;
             step.each_outlet(|outlet| outlet.broadcast(&Message::Barrier(barrier)))
         })?;
-        let mut taken =
-            Taken { barrier, operators: Vec::new(), output: Vec::new(), counts: Counts::default() };
-        self.walk(&mut |step| step.snapshot(&mut taken).map_err(|error| error.at(&step.name)))?;
+        let mut taken = Taken {
+            barrier,
+            operators: Vec::new(),
+            output: Vec::new(),
+            counts: Counts::default(),
+            alignment: Duration::ZERO,
+        };
+        self.walk(&mut |step| {
+            probe::doing(Doing::Step(step.below.position), || step.snapshot(&mut taken))
+                .map_err(|error| error.at(&step.name))
+        })?;
         Ok(taken)
     }
 
@@ -241,6 +261,9 @@ impl Step {
     }
 
     fn each_outlet(&mut self, action: impl FnMut(&mut Outlet) -> Result<()>) -> Result<()> {
+        if self.below.outlets.is_empty() {
+            return Ok(());
+        }
         self.call(|_, below| below.outlets.iter_mut().try_for_each(action))
     }
 
@@ -250,9 +273,9 @@ impl Step {
         self.below.steps.iter_mut().try_for_each(|step| step.walk(visit))
     }
 
-    /// Names this step in an error that arose in it.
+    /// Charges the time to this step, and names it in an error that arose in it.
     fn call<T>(&mut self, call: impl FnOnce(&mut Body, &mut Below) -> Result<T>) -> Result<T> {
-        call(&mut self.body, &mut self.below)
+        probe::doing(Doing::Step(self.below.position), || call(&mut self.body, &mut self.below))
             .map_err(|error| if self.below.failed { error } else { error.at(&self.name) })
     }
 }

@@ -78,6 +78,8 @@ impl Cluster {
                 data_address: ([127, 0, 0, 1], 0).into(),
                 state_dir: dir.path().join(index.to_string()),
                 memory_bytes: 64 << 20,
+                limit_bytes: 128 << 20,
+                stats: Default::default(),
                 tls: None,
                 leave: leave.clone(),
             };

@@ -1,8 +1,15 @@
 //! A job graph as text: one paragraph for each chain of nodes that share a thread.
 
-use weir_dataflow::{Edge, JobGraph, Node, NodeKind, Partitioning};
+use crate::{Edge, JobGraph, Node, NodeKind, Partitioning};
 
-pub fn graph(graph: &JobGraph) -> String {
+impl JobGraph {
+    /// Shows no secret.
+    pub fn explain(&self) -> String {
+        text(self)
+    }
+}
+
+fn text(graph: &JobGraph) -> String {
     let mut lines = Vec::new();
     for (number, chain) in graph.chains().iter().enumerate() {
         let tasks = match graph.nodes[chain.head()].most_tasks {

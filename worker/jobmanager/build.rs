@@ -1,0 +1,5 @@
+//! The dashboard's files are built in, so a change to one must rebuild the crate.
+
+fn main() {
+    println!("cargo::rerun-if-changed=dashboard");
+}
