@@ -23,7 +23,8 @@ pub async fn keep(monitor: Monitor, folder: Folder, run: String, mut status: wat
     let (mut has_led, mut has_ended) = (false, false);
     while !has_ended {
         let ended = status.wait_for(|status| {
-            has_led |= matches!(status.phase(), Phase::Deploying | Phase::Restarting) || status.parallelism > 0;
+            has_led |=
+                matches!(status.phase(), Phase::Deploying | Phase::Restarting) || status.parallelism > 0;
             matches!(status.phase(), Phase::Stopped | Phase::Finished | Phase::Failed)
         });
         has_ended = timeout(INTERVAL, ended).await.is_ok();

@@ -68,7 +68,8 @@ impl JobManager {
 pub fn start(mut config: Config, listener: TcpListener) -> Result<JobManager> {
     let (tls, shutdown) = (config.tls.take(), CancellationToken::new());
     let (inputs, received) = mpsc::unbounded_channel();
-    let (monitor, run) = (Monitor::new(&config, monitor::unix_ms()), uuid::Uuid::new_v4().simple().to_string());
+    let (monitor, run) =
+        (Monitor::new(&config, monitor::unix_ms()), uuid::Uuid::new_v4().simple().to_string());
     let driver = prepare(config, run.clone(), monitor.clone());
     let (publisher, status) = watch::channel(driver.as_ref().map_or_else(invalid_job, Driver::status));
     monitor.follow(&[], &status.borrow(), monitor::unix_ms());

@@ -46,15 +46,27 @@ impl Loads {
         let mut readings = match self.tasks.get_mut(&(chain, subtask)) {
             _ if nodes.is_empty() || nodes.len() != stats.operators.len() => return,
             Some(known) if attempt(&known.readings[0]) > attempt(&stats) => return,
-            Some(known) if attempt(&known.readings[0]) == attempt(&stats) => std::mem::take(&mut known.readings),
-            _ => [TaskStats { attempt: stats.attempt, operators: vec![OperatorStats::default(); nodes.len()], ..TaskStats::default() }].into(),
+            Some(known) if attempt(&known.readings[0]) == attempt(&stats) => {
+                std::mem::take(&mut known.readings)
+            }
+            _ => [TaskStats {
+                attempt: stats.attempt,
+                operators: vec![OperatorStats::default(); nodes.len()],
+                ..TaskStats::default()
+            }]
+            .into(),
         };
-        for ((&node, new), old) in nodes.iter().zip(&stats.operators).zip(&readings[readings.len() - 1].operators) {
+        for ((&node, new), old) in
+            nodes.iter().zip(&stats.operators).zip(&readings[readings.len() - 1].operators)
+        {
             self.totals[node].0 += new.rows_in.saturating_sub(old.rows_in);
             self.totals[node].1 += new.rows_out.saturating_sub(old.rows_out);
         }
         push_latest(&mut readings, stats, READINGS);
-        self.tasks.insert((chain, subtask), Task { task_manager: task_manager.to_owned(), heard_ms: now_ms, readings });
+        self.tasks.insert(
+            (chain, subtask),
+            Task { task_manager: task_manager.to_owned(), heard_ms: now_ms, readings },
+        );
     }
 
     pub fn note_source(&mut self, task: TaskId, load: SourceLoad) {
@@ -77,7 +89,9 @@ impl Loads {
     /// Gives each operator its figures, and returns the one that holds the job back, if any does.
     pub fn fill(&self, operators: &mut [Operator], now_ms: i64) -> Option<usize> {
         let mut bottleneck = (SATURATED, None);
-        for (&(chain, subtask), task) in self.tasks.iter().filter(|(_, task)| now_ms - task.heard_ms <= FRESH_MS) {
+        for (&(chain, subtask), task) in
+            self.tasks.iter().filter(|(_, task)| now_ms - task.heard_ms <= FRESH_MS)
+        {
             let nodes = &self.chains[chain as usize].nodes;
             let loads = Vec::from_iter((0..nodes.len()).map(|position| task.load(position, now_ms)));
             let busy: f64 = loads.iter().map(|load| load.busy).sum();
@@ -112,7 +126,8 @@ impl Task {
         let (old, new) = (first.operators[position], last.operators[position]);
         let per_micro = |old: u64, new: u64| new.saturating_sub(old) as f64 / micros;
         // Just below the final watermark is the highest that a row can cause.
-        let watermark_ms = Some(new.watermark).filter(|time| (EventTime::START.0 + 1..EventTime::END.0 - 1).contains(time));
+        let watermark_ms =
+            Some(new.watermark).filter(|time| (EventTime::START.0 + 1..EventTime::END.0 - 1).contains(time));
         Load {
             in_rate: per_micro(old.rows_in, new.rows_in) * 1e6,
             out_rate: per_micro(old.rows_out, new.rows_out) * 1e6,

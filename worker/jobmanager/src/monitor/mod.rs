@@ -65,7 +65,15 @@ impl Monitor {
         };
         let (series, status, task_managers) = Default::default();
         let (loads, is_bounded) = (Loads::new(graph.chains()), graph.is_bounded());
-        Self(Arc::new(Mutex::new(Seen { report, series, status, loads, is_bounded, task_managers, ended_ms: None })))
+        Self(Arc::new(Mutex::new(Seen {
+            report,
+            series,
+            status,
+            loads,
+            is_bounded,
+            task_managers,
+            ended_ms: None,
+        })))
     }
 
     /// As things are now or, once the job has ended, as they were then.
@@ -89,15 +97,22 @@ impl Monitor {
                 seen.task_managers.insert(from, (register.name.clone(), Stats::default()));
             }
             Event::Detached(from) => drop(seen.task_managers.remove(&from)),
-            Event::Report(_, wire::Kind::Task(TaskReport { task: Some(task), kind: Some(ref kind), .. })) => match kind {
-                task_report::Kind::Load(load) => load.source.into_iter().for_each(|it| seen.loads.note_source(task, it)),
-                task_report::Kind::Acknowledged(answer) => {
-                    if let Some(pending) = seen.report.pending_checkpoint().filter(|it| it.id == answer.checkpoint) {
-                        pending.alignment_ms = pending.alignment_ms.max(answer.alignment_micros as f64 / 1e3);
+            Event::Report(_, wire::Kind::Task(TaskReport { task: Some(task), kind: Some(ref kind), .. })) => {
+                match kind {
+                    task_report::Kind::Load(load) => {
+                        load.source.into_iter().for_each(|it| seen.loads.note_source(task, it))
                     }
+                    task_report::Kind::Acknowledged(answer) => {
+                        if let Some(pending) =
+                            seen.report.pending_checkpoint().filter(|it| it.id == answer.checkpoint)
+                        {
+                            pending.alignment_ms =
+                                pending.alignment_ms.max(answer.alignment_micros as f64 / 1e3);
+                        }
+                    }
+                    _ => {}
                 }
-                _ => {}
-            },
+            }
             _ => {}
         }
         Some(event)
@@ -117,7 +132,9 @@ impl Monitor {
         }
         for action in actions {
             match action {
-                Action::Send(_, command::Kind::Trigger(trigger)) => seen.report.triggered(trigger.checkpoint, now_ms),
+                Action::Send(_, command::Kind::Trigger(trigger)) => {
+                    seen.report.triggered(trigger.checkpoint, now_ms)
+                }
                 Action::Send(_, command::Kind::Abort(_)) => seen.report.abandon_checkpoint(now_ms),
                 Action::Send(_, command::Kind::Deploy(deploy)) => {
                     seen.report.abandon_checkpoint(now_ms);
@@ -132,7 +149,9 @@ impl Monitor {
 
 impl Seen {
     fn note(&mut self, from: Connection, mut stats: Stats, now_ms: i64) {
-        let Some((name, last)) = self.task_managers.get_mut(&from).filter(|_| self.ended_ms.is_none()) else { return };
+        let Some((name, last)) = self.task_managers.get_mut(&from).filter(|_| self.ended_ms.is_none()) else {
+            return;
+        };
         std::mem::take(&mut stats.tasks).into_iter().for_each(|task| self.loads.note(name, task, now_ms));
         *last = stats;
         if self.series.is_due(now_ms) {
@@ -148,9 +167,14 @@ impl Seen {
         report.summary.phase = format!("{:?}", self.status.phase());
         (report.summary.now_ms, report.summary.restarts) = (now_ms, self.status.restarts);
         report.bottleneck = self.loads.fill(&mut report.operators, now_ms);
-        report.progress = if self.status.phase() == Phase::Finished { Some(1.0) } else { self.loads.share_read().filter(|_| self.is_bounded) };
+        report.progress = if self.status.phase() == Phase::Finished {
+            Some(1.0)
+        } else {
+            self.loads.share_read().filter(|_| self.is_bounded)
+        };
         report.task_managers = Vec::from_iter(self.status.task_managers.iter().map(|it| {
-            let stats = self.task_managers.values().find(|(name, _)| *name == it.name).map(|(_, stats)| stats);
+            let stats =
+                self.task_managers.values().find(|(name, _)| *name == it.name).map(|(_, stats)| stats);
             TaskManager {
                 name: it.name.clone(),
                 slots: it.slots,
@@ -165,28 +189,32 @@ impl Seen {
 }
 
 fn operators(graph: &JobGraph) -> Vec<Operator> {
-    let mut operators = Vec::from_iter(graph.nodes.iter().map(|node| Operator {
-        id: node.id.to_string(),
-        name: graph.secrets.hide(&node.name),
-        detail: graph.secrets.hide(&node.detail),
-        kind: match node.kind {
-            NodeKind::Source(_) => "source",
-            NodeKind::Operator(_) => "operator",
-            NodeKind::Sink(_) => "sink",
-        }
-        .to_owned(),
-        has_state: node.state_schema().is_some(),
-        inputs: Vec::from_iter(node.inputs.iter().map(|edge| Input {
-            from: edge.from,
-            partitioning: match edge.partitioning {
-                Partitioning::Forward => "forward",
-                Partitioning::Keyed(_) => "keyed",
-                Partitioning::Rebalance => "rebalance",
-                Partitioning::Broadcast => "broadcast",
+    let mut operators = Vec::from_iter(graph.nodes.iter().map(|node| {
+        Operator {
+            id: node.id.to_string(),
+            name: graph.secrets.hide(&node.name),
+            detail: graph.secrets.hide(&node.detail),
+            kind: match node.kind {
+                NodeKind::Source(_) => "source",
+                NodeKind::Operator(_) => "operator",
+                NodeKind::Sink(_) => "sink",
             }
             .to_owned(),
-        })),
-        ..Operator::default()
+            has_state: node.state_schema().is_some(),
+            inputs: Vec::from_iter(node.inputs.iter().map(|edge| {
+                Input {
+                    from: edge.from,
+                    partitioning: match edge.partitioning {
+                        Partitioning::Forward => "forward",
+                        Partitioning::Keyed(_) => "keyed",
+                        Partitioning::Rebalance => "rebalance",
+                        Partitioning::Broadcast => "broadcast",
+                    }
+                    .to_owned(),
+                }
+            })),
+            ..Operator::default()
+        }
     }));
     for (position, chain) in graph.chains().iter().enumerate() {
         chain.nodes.iter().for_each(|&node| operators[node].chain = position);

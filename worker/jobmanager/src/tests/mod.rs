@@ -3,7 +3,7 @@
 mod autoscaling;
 mod checkpoints;
 mod failover;
-pub pub mod graph;
+pub mod graph;
 mod handover;
 mod regions;
 mod restore;

@@ -23,5 +23,7 @@ pub fn file(name: &str) -> Response {
         Some("svg") => "image/svg+xml",
         _ => "text/plain; charset=utf-8",
     };
-    FILES.get_file(name).map_or(StatusCode::NOT_FOUND.into_response(), |file| ([(CONTENT_TYPE, kind)], file.contents()).into_response())
+    FILES.get_file(name).map_or(StatusCode::NOT_FOUND.into_response(), |file| {
+        ([(CONTENT_TYPE, kind)], file.contents()).into_response()
+    })
 }

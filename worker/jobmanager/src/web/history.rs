@@ -54,8 +54,14 @@ pub fn history_routes(folder: Folder) -> Router {
         .route("/api/jobs", get(async |it: Shared| it.list().await))
         .route("/jobs/{id}/", get(async || assets::file("job.html")))
         .route("/jobs/{id}/assets/{*name}", get(assets::named))
-        .route("/jobs/{id}/api/job", get(async |it: Shared, id: Path<String>| it.open(&id).await.map(|it| Json(it.0.report))))
-        .route("/jobs/{id}/api/series", get(async |it: Shared, id: Path<String>| it.open(&id).await.map(|it| Json(it.0.series))));
+        .route(
+            "/jobs/{id}/api/job",
+            get(async |it: Shared, id: Path<String>| it.open(&id).await.map(|it| Json(it.0.report))),
+        )
+        .route(
+            "/jobs/{id}/api/series",
+            get(async |it: Shared, id: Path<String>| it.open(&id).await.map(|it| Json(it.0.series))),
+        );
     guarded(routes.with_state(Arc::new(History { folder, known: Mutex::default() })))
 }
 
@@ -64,8 +70,13 @@ impl History {
     async fn list(&self) -> Answer<Vec<Entry>> {
         let (listed, known) = &mut *self.known.lock().await;
         if listed.is_none_or(|time| time.elapsed() >= RELIST) {
-            let objects = self.folder.find_archives().await.map_err(|error| (StatusCode::BAD_GATEWAY, error.to_string()))?;
-            let entries = stream::iter(objects).map(|object| self.entry(object, known)).buffer_unordered(READ_AT_ONCE);
+            let objects = self
+                .folder
+                .find_archives()
+                .await
+                .map_err(|error| (StatusCode::BAD_GATEWAY, error.to_string()))?;
+            let entries =
+                stream::iter(objects).map(|object| self.entry(object, known)).buffer_unordered(READ_AT_ONCE);
             *known = entries.map(|entry| (entry.id.clone(), entry)).collect().await;
             *listed = Some(Instant::now());
         }
@@ -77,7 +88,9 @@ impl History {
     async fn entry(&self, object: ObjectMeta, known: &HashMap<String, Entry>) -> Entry {
         let path = object.location.to_string();
         let id = format!("{:016x}", xxh3_64(path.as_bytes()));
-        if let Some(unchanged) = known.get(&id).filter(|entry| entry.object == object && entry.error.is_none()) {
+        if let Some(unchanged) =
+            known.get(&id).filter(|entry| entry.object == object && entry.error.is_none())
+        {
             return unchanged.clone();
         }
         match self.read(&object).await {
@@ -91,7 +104,10 @@ impl History {
         if found.is_none() {
             found = self.list().await?.0.into_iter().find(|entry| entry.id == id);
         }
-        let entry = found.ok_or((StatusCode::NOT_FOUND, "there is no such archive; it may have been deleted".to_owned()))?;
+        let entry = found.ok_or((
+            StatusCode::NOT_FOUND,
+            "there is no such archive; it may have been deleted".to_owned(),
+        ))?;
         self.read(&entry.object).await.map(Json).map_err(|error| (StatusCode::BAD_GATEWAY, error))
     }
 
@@ -100,7 +116,10 @@ impl History {
         let path = &object.location;
         match serde_json::from_slice::<Archive>(&bytes) {
             Ok(archive) if archive.format == FORMAT => Ok(archive),
-            Ok(archive) => Err(format!("{path} has format {}, and this weir reads {FORMAT}; use a later release", archive.format)),
+            Ok(archive) => Err(format!(
+                "{path} has format {}, and this weir reads {FORMAT}; use a later release",
+                archive.format
+            )),
             Err(cause) => Err(format!("{path} is no archive: {cause}; delete it")),
         }
     }

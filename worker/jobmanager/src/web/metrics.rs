@@ -9,7 +9,17 @@ use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder}
 use crate::monitor::COMPLETED;
 use crate::monitor::report::{Load, Operator, Report};
 
-const PHASES: [&str; 9] = ["Starting", "Standby", "Deploying", "Running", "Restarting", "Stopping", "Stopped", "Finished", "Failed"];
+const PHASES: [&str; 9] = [
+    "Starting",
+    "Standby",
+    "Deploying",
+    "Running",
+    "Restarting",
+    "Stopping",
+    "Stopped",
+    "Finished",
+    "Failed",
+];
 
 /// One scrape of a job's process. Every sample has the job's name as the label `streamjob`.
 pub struct Metrics(prometheus::Result<Registry>);
@@ -18,7 +28,9 @@ impl Metrics {
     /// Holds the usual `process_` metrics.
     pub fn new(job: &str) -> Self {
         let registry = Registry::new_custom(None, Some([("streamjob".to_owned(), job.to_owned())].into()));
-        Self(registry.and_then(|registry| registry.register(Box::new(ProcessCollector::for_self())).map(|()| registry)))
+        Self(registry.and_then(|registry| {
+            registry.register(Box::new(ProcessCollector::for_self())).map(|()| registry)
+        }))
     }
 
     /// `None` leaves the metric out.
@@ -27,7 +39,13 @@ impl Metrics {
     }
 
     /// A name that ends in `_total` makes a counter, and any other a gauge.
-    fn add_each<const N: usize>(&mut self, name: &str, help: &str, labels: [&str; N], samples: impl IntoIterator<Item = ([String; N], f64)>) {
+    fn add_each<const N: usize>(
+        &mut self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        samples: impl IntoIterator<Item = ([String; N], f64)>,
+    ) {
         let Ok(registry) = &self.0 else { return };
         let (opts, samples) = (Opts::new(name, help).namespace("weir"), samples.into_iter());
         let added = if name.ends_with("_total") {
@@ -67,7 +85,11 @@ pub fn of_job(report: &Report) -> Metrics {
     all.add("job_restarts_total", "Restarts after a failure.", summary.restarts as f64);
     all.add("job_rows_read_total", "Rows read, as of the last checkpoint.", report.rows_read as f64);
     all.add("job_late_rows_total", "Rows dropped behind the watermark.", report.late_rows as f64);
-    all.add("job_malformed_records_total", "Records skipped or mended by a format.", report.malformed_records as f64);
+    all.add(
+        "job_malformed_records_total",
+        "Records skipped or mended by a format.",
+        report.malformed_records as f64,
+    );
     checkpoints(&mut all, report);
     operators(&mut all, &report.operators);
     all
@@ -81,23 +103,45 @@ pub fn resource_name(resource: &str) -> &str {
 fn checkpoints(all: &mut Metrics, report: &Report) {
     all.add("checkpoints_completed_total", "Checkpoints completed.", report.completed_checkpoints as f64);
     all.add("checkpoints_failed_total", "Checkpoints given up.", report.failed_checkpoints as f64);
-    all.add("checkpoint_interval_seconds", "The time between checkpoints.", report.checkpoint_interval_ms as f64 / 1e3);
+    all.add(
+        "checkpoint_interval_seconds",
+        "The time between checkpoints.",
+        report.checkpoint_interval_ms as f64 / 1e3,
+    );
     let last = report.checkpoints.iter().rfind(|checkpoint| checkpoint.status == COMPLETED);
     let since = last.map_or(report.summary.started_ms, |last| last.triggered_ms + last.duration_ms);
     let age = (report.summary.now_ms - since) as f64 / 1e3;
-    all.add("checkpoint_age_seconds", "Since the last one completed, or else since the JobManager started.", age);
-    all.add("checkpoint_duration_seconds", "Of the last one completed.", last.map(|it| it.duration_ms as f64 / 1e3));
+    all.add(
+        "checkpoint_age_seconds",
+        "Since the last one completed, or else since the JobManager started.",
+        age,
+    );
+    all.add(
+        "checkpoint_duration_seconds",
+        "Of the last one completed.",
+        last.map(|it| it.duration_ms as f64 / 1e3),
+    );
     all.add("checkpoint_alignment_seconds", "Its longest alignment.", last.map(|it| it.alignment_ms / 1e3));
-    all.add("checkpoint_uploaded_bytes", "What it added to the store.", last.map(|it| it.uploaded_bytes as f64));
+    all.add(
+        "checkpoint_uploaded_bytes",
+        "What it added to the store.",
+        last.map(|it| it.uploaded_bytes as f64),
+    );
     all.add("checkpoint_size_bytes", "All its state files.", last.map(|it| it.total_bytes as f64));
     let last = report.recoveries.back();
-    all.add("recovery_local_bytes", "What the last restore found on disk.", last.map(|it| it.local_bytes as f64));
+    all.add(
+        "recovery_local_bytes",
+        "What the last restore found on disk.",
+        last.map(|it| it.local_bytes as f64),
+    );
     all.add("recovery_downloaded_bytes", "What it downloaded.", last.map(|it| it.downloaded_bytes as f64));
 }
 
 fn operators(all: &mut Metrics, operators: &[Operator]) {
     let mut add = |name, help, value: fn(&Operator) -> Option<u64>| {
-        let samples = operators.iter().filter_map(|it| Some(([it.name.clone(), it.id.clone(), it.kind.clone()], value(it)? as f64)));
+        let samples = operators
+            .iter()
+            .filter_map(|it| Some(([it.name.clone(), it.id.clone(), it.kind.clone()], value(it)? as f64)));
         all.add_each(name, help, ["operator", "id", "kind"], samples);
     };
     add("operator_rows_in_total", "Rows that the operator has taken.", |it| Some(it.rows_in));
@@ -106,10 +150,14 @@ fn operators(all: &mut Metrics, operators: &[Operator]) {
 
     let mut add = |name, help, value: fn(&Load) -> Option<f64>| {
         let subtasks = operators.iter().flat_map(|it| it.subtasks.iter().map(move |subtask| (it, subtask)));
-        let samples = subtasks.filter_map(|(it, of)| Some(([it.name.clone(), it.id.clone(), of.subtask.to_string()], value(&of.load)?)));
+        let samples = subtasks.filter_map(|(it, of)| {
+            Some(([it.name.clone(), it.id.clone(), of.subtask.to_string()], value(&of.load)?))
+        });
         all.add_each(name, help, ["operator", "id", "subtask"], samples);
     };
     add("subtask_busy_ratio", "The share of the last seconds spent in the operator.", |it| Some(it.busy));
     add("subtask_backpressure_ratio", "The share that its task waited to send.", |it| Some(it.backpressure));
-    add("subtask_watermark_lag_seconds", "The clock less the watermark.", |it| Some(it.watermark_lag_ms? as f64 / 1e3));
+    add("subtask_watermark_lag_seconds", "The clock less the watermark.", |it| {
+        Some(it.watermark_lag_ms? as f64 / 1e3)
+    });
 }

@@ -32,7 +32,14 @@ pub fn job_routes(monitor: Monitor) -> Router {
 
 fn guarded(routes: Router) -> Router {
     routes.layer(map_response(async |response: Response| {
-        ([(CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-cache")], response)
+        (
+            [
+                (CONTENT_SECURITY_POLICY, POLICY),
+                (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+                (CACHE_CONTROL, "no-cache"),
+            ],
+            response,
+        )
             .into_response()
     }))
 }
