@@ -1,0 +1,36 @@
+// Finds the watermarks that have stopped moving.
+
+const STUCK_MS = 15_000;
+
+/**
+ * For each operator, how long its watermark has stood still, or `null` unless that is long enough to worry about.
+ * The series limits how far back this can see.
+ * @param {Job} job
+ * @param {Series} series
+ */
+export function stalls(job, { timesMs, operators }) {
+  return job.operators.map(({ watermarkMs }, position) => {
+    const lags = operators[position]?.watermarkLagMs ?? [];
+    let since = job.nowMs;
+    for (let point = lags.length - 1; point >= 0 && watermarkMs !== null; point--) {
+      const lag = lags[point];
+      // A restart leaves a gap, after which the watermark may be where it was.
+      if (lag === null) continue;
+      if (timesMs[point] - lag !== watermarkMs) break;
+      since = timesMs[point];
+    }
+    return job.nowMs - since >= STUCK_MS ? job.nowMs - since : null;
+  });
+}
+
+/**
+ * The position of the operator to look at first: where a stuck watermark starts, or else where the lag is greatest.
+ * @param {Job} job
+ * @param {Values} stalled
+ */
+export function laggard({ operators }, stalled) {
+  const timed = [...operators.keys()].filter((position) => operators[position].watermarkMs !== null);
+  const origins = timed.filter((it) => stalled[it] && !operators[it].inputs.some(({ from }) => stalled[from]));
+  const lag = (/** @type {number} */ position) => operators[position].watermarkLagMs ?? 0;
+  return (origins.length ? origins : timed).sort((a, b) => lag(b) - lag(a)).at(0);
+}
