@@ -6,6 +6,7 @@ unset BASH_ENV
 
 export WEIR_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/weir
 export PATH=$WEIR_CACHE/venv/bin:$WEIR_CACHE/npm/node_modules/.bin:$WEIR_CACHE/rust/bin:$PATH:$HOME/.cargo/bin:$WEIR_CACHE/minio/bin
+PATH+=:$WEIR_CACHE/prometheus/usr/bin
 
 # One target directory outside the checkout lets every clone reuse the compiled dependencies.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$WEIR_CACHE/target}

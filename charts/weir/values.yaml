@@ -12,7 +12,7 @@ crds:
   # Updates the CRDs at each install and upgrade, with a Job that has a ClusterRole while it runs.
   upgrade: true
 
-# For the operator's pods only. A job takes its own from its service account or podTemplate.
+# For the chart's own pods only. A job takes its own from its service account or podTemplate.
 imagePullSecrets: []
 
 checkpoints:
@@ -31,13 +31,48 @@ clusterId: ""
 # ClusterRole to read nodes.
 watchNodes: true
 
+# docs/metrics.md describes these. The first two need the CRDs of the Prometheus Operator.
+monitoring:
+  # One for the operator, and one for the pods of the jobs in `namespaces`.
+  podMonitors:
+    enabled: false
+    # Those that your Prometheus selects by, such as {release: kube-prometheus-stack}.
+    labels: {}
+    # By default, that of your Prometheus.
+    interval: ""
+  # A PrometheusRule with the alerts of monitoring/rules.yaml.
+  rules:
+    enabled: false
+    labels: {}
+  # A ConfigMap with monitoring/dashboard.json.
+  grafanaDashboard:
+    enabled: false
+    # Those that Grafana's sidecar looks for.
+    labels: {grafana_dashboard: "1"}
+
+# A server, without authentication, for the dashboards of jobs that have ended or were deleted.
+history:
+  enabled: false
+  # The archives below this URL are shown. By default, checkpoints.url.
+  url: ""
+  # As on a container, for the store's settings. The server only lists and reads.
+  env: []
+  envFrom: []
+  # One that exists, for a store that goes by workload identity. The pod gets no API token.
+  serviceAccountName: ""
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
 # A filter in the syntax of RUST_LOG.
 logLevel: info
 
+# The operator's.
 resources:
   requests: {cpu: 20m, memory: 32Mi}
   limits: {memory: 256Mi}
 
+# These hold for all the chart's own pods.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -11,8 +11,10 @@ mod fixtures;
 mod install;
 mod leader;
 mod link;
+mod logging;
 mod memory;
 mod merge;
+mod metrics;
 mod model;
 mod news;
 mod objects;
@@ -29,17 +31,22 @@ mod trouble;
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
+use axum::extract::State;
+use axum::routing::get;
 use clap::Parser;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::util::SubscriberInitExt;
 use weir_proto::launch::{HEALTH_PATH, HTTP_PORT, POD_IP_VARIABLE};
 
 use crate::leader::Election;
+use crate::metrics::Metrics;
 use crate::reconcile::Context;
 use crate::revision::Defaults;
 
@@ -59,7 +66,7 @@ struct Flags {
     /// Marks checkpoint folders as this cluster's. By default, the UID of the kube-system namespace.
     #[arg(long)]
     cluster_id: Option<String>,
-    /// The address of the health endpoint.
+    /// The address of the health check and the metrics.
     #[arg(long, env = POD_IP_VARIABLE, default_value_t = Ipv4Addr::LOCALHOST.into())]
     bind: IpAddr,
     /// Act only while holding this Lease, in the operator's own namespace.
@@ -77,7 +84,7 @@ struct Flags {
 async fn main() -> ExitCode {
     let flags = Flags::parse();
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info"));
-    tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false).with_env_filter(filter).init();
+    logging::subscriber(filter, std::io::stdout).init();
     match run(flags).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -97,16 +104,23 @@ async fn run(flags: Flags) -> Result<()> {
         Some(cluster) => cluster,
         None => cluster_id(&client).await?,
     };
-    let listener = TcpListener::bind((flags.bind, HTTP_PORT)).await.context("cannot open the health port")?;
-    let health = axum::Router::new().route(HEALTH_PATH, axum::routing::get(async || "ok"));
+    let listener = TcpListener::bind((flags.bind, HTTP_PORT)).await.context("cannot open the HTTP port")?;
+    let defaults = Defaults { image, checkpoint_url: flags.checkpoint_url };
+    let context = Context::new(client.clone(), cluster.clone(), defaults, Metrics::new()?);
+    let routes = axum::Router::new()
+        .route(HEALTH_PATH, get(async || "ok"))
+        .route("/metrics", get(async |it: State<Arc<Context>>| it.metrics.scrape()))
+        .with_state(context.clone());
 
     tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster, namespaces = ?flags.namespaces, "started");
     let mut election = flags
         .lease
         .zip(flags.identity)
         .map(|(lease, identity)| Election::new(client.clone(), lease, identity));
-    let defaults = Defaults { image, checkpoint_url: flags.checkpoint_url };
-    let work = supervisor::run(Context::new(client, cluster, defaults), &flags.namespaces);
+    let work = async {
+        context.metrics.note_leading();
+        supervisor::run(context.clone(), &flags.namespaces).await;
+    };
     // One that loses the Lease exits, and comes back as a standby with nothing left in memory.
     let lead = async {
         match &mut election {
@@ -118,7 +132,7 @@ async fn run(flags: Flags) -> Result<()> {
     tokio::select! {
         biased;
         led = lead => led?,
-        served = axum::serve(listener, health) => served.context("the health endpoint failed")?,
+        served = axum::serve(listener, routes) => served.context("the HTTP port failed")?,
         _ = terminate.recv() => {}
     }
     if let Some(election) = election

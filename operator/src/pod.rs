@@ -267,6 +267,7 @@ mod tests {
         let mut pod = build(spec, Part::TaskManager { job_manager: SERVICE_IP, claim: None }, &[]);
         let launch = pod["spec"]["containers"][0]["env"][1]["value"].take();
         let launch: Launch = serde_json::from_str(launch.as_str().unwrap()).unwrap();
+        assert_eq!(launch.job.as_deref(), Some("shop/revenue"));
         assert!(matches!(launch.role, launch::Role::TaskManager(tm) if tm.job_manager == "10.0.0.1:6123"));
         expect_file!["golden/task_manager.yaml"].assert_eq(&serde_yaml::to_string(&pod).unwrap());
     }

@@ -21,6 +21,7 @@ use weir_proto::launch::CONTROL_PORT;
 use crate::apply::{Applied, Applier};
 use crate::events::{self, Teller};
 use crate::link::Link;
+use crate::metrics::Metrics;
 use crate::model::{Life, Member, Observed, Refusal, Reports, Role, is_at_work};
 use crate::news::{Change, News, Subject};
 use crate::observe::{JobKey, observe};
@@ -45,16 +46,18 @@ pub struct Context {
     pub news: News,
     cluster: String,
     pub defaults: Defaults,
+    pub metrics: Metrics,
     readers: Semaphore,
 }
 
 impl Context {
-    pub fn new(client: Client, cluster: String, defaults: Defaults) -> Arc<Self> {
+    pub fn new(client: Client, cluster: String, defaults: Defaults, metrics: Metrics) -> Arc<Self> {
         Arc::new(Self {
             client,
             news: News::default(),
             cluster,
             defaults,
+            metrics,
             readers: Semaphore::new(CONCURRENT_READS),
         })
     }
@@ -103,8 +106,14 @@ impl Reconciler {
         let mut changes = self.context.news.subscribe();
         let mut retry = SHORTEST_RETRY;
         loop {
-            let next = match self.pass().await {
-                Ok(Outcome::Gone) => return self.stop_job_managers().await,
+            let started = Instant::now();
+            let outcome = self.pass().await;
+            self.context.metrics.note_pass(started.elapsed(), outcome.is_err());
+            let next = match outcome {
+                Ok(Outcome::Gone) => {
+                    self.context.metrics.forget(&self.key);
+                    return self.stop_job_managers().await;
+                }
                 Ok(Outcome::Changed) => continue,
                 Ok(Outcome::Settled(next)) => {
                     retry = SHORTEST_RETRY;
@@ -173,6 +182,7 @@ impl Reconciler {
         let holdup = planned.holdup;
         seen.refusals.clone_from(&self.refusals);
         let status = report::status(&seen, &reports, holdup, now);
+        self.context.metrics.note_status(&self.key, &status);
         let ready = status.conditions.iter().any(|it| it.type_ == "Ready" && it.status == "True");
         let expiry = if ready { expiry } else { expiry.min(Instant::now() + UNREADY_RESYNC) };
         let put_off = self.publish(&mut seen, status).await?;

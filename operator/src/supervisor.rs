@@ -23,6 +23,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tracing::{Instrument, Span};
 use weir_crds::{Savepoint, StreamJob};
 
+use crate::logging;
 use crate::objects::JOB_LABEL;
 use crate::observe::JobKey;
 use crate::reconcile::{Context, Reconciler};
@@ -123,7 +124,8 @@ impl Supervisor {
             }
             return;
         }
-        let span = tracing::info_span!("job", namespace, job = name);
+        let span = logging::span(None);
+        logging::name_job(&span, &namespace, &name);
         let key = || JobKey { namespace: namespace.clone(), name: name.clone(), uid: uid.clone() };
         let reconciler = Reconciler::new(self.context.clone(), key());
         let scheduler = Scheduler::new(self.context.client.clone(), key());
@@ -147,7 +149,7 @@ impl Supervisor {
         if let Some(taker) = self.takers.get(&uid) {
             return taker.wake();
         }
-        let span = tracing::info_span!("savepoint", namespace, savepoint = name);
+        let span = logging::span(Some(&format!("{namespace}/{name}")));
         let taker = Taker::new(self.context.clone(), &namespace, name, uid.clone());
         let task = self.spawn(span, |news| taker.run(news));
         self.takers.insert(uid, task);

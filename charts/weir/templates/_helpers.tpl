@@ -18,11 +18,15 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{- define "weir.labels" -}}
 {{ include "weir.selector" . }}
+{{ include "weir.origin" . }}
+{{- end }}
+
+{{- define "weir.origin" -}}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* What the operator's pods and the CRD hook's have in common. */}}
+{{/* What all the chart's pods have in common. */}}
 {{- define "weir.pod" -}}
 enableServiceLinks: false
 securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
@@ -36,12 +40,28 @@ securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
 {{- define "weir.container" -}}
 image: {{ include "weir.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
-command: [weir-operator]
-resources: {{- toYaml .Values.resources | nindent 2 }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "weir.operatorContainer" -}}
+{{ include "weir.container" . }}
+command: [weir-operator]
+resources: {{- toYaml .Values.resources | nindent 2 }}
+{{- end }}
+
+{{- define "weir.probes" -}}
+ports:
+  - {name: http, containerPort: 8081}
+readinessProbe:
+  httpGet: {path: /healthz, port: http}
+  periodSeconds: 3
+livenessProbe:
+  httpGet: {path: /healthz, port: http}
+  timeoutSeconds: 5
+  failureThreshold: 6
 {{- end }}
 
 {{/* A role and its binding to the operator: in one namespace or, given none, in the whole cluster. */}}

@@ -60,6 +60,6 @@ spec:
       {{- include "weir.pod" . | nindent 6 }}
       containers:
         - name: upgrade
-          {{- include "weir.container" . | nindent 10 }}
+          {{- include "weir.operatorContainer" . | nindent 10 }}
           args: [--upgrade-crds]
 {{- end }}

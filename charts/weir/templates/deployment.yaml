@@ -24,7 +24,7 @@ spec:
             matchLabels: {{- include "weir.selector" . | nindent 14 }}
       containers:
         - name: operator
-          {{- include "weir.container" . | nindent 10 }}
+          {{- include "weir.operatorContainer" . | nindent 10 }}
           args:
             - --lease={{ include "weir.name" . }}
             - {{ print "--job-image=" (include "weir.image" .) | quote }}
@@ -41,12 +41,4 @@ spec:
             - {name: RUST_LOG, value: {{ .Values.logLevel | quote }}}
             - {name: WEIR_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: WEIR_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-          ports:
-            - {name: http, containerPort: 8081}
-          readinessProbe:
-            httpGet: {path: /healthz, port: http}
-            periodSeconds: 3
-          livenessProbe:
-            httpGet: {path: /healthz, port: http}
-            timeoutSeconds: 5
-            failureThreshold: 6
+          {{- include "weir.probes" . | nindent 10 }}

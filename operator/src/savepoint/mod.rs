@@ -19,10 +19,12 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::json;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
+use tracing::Span;
 use weir_crds::{Phase, Savepoint, SavepointPhase, SavepointStatus, StreamJobStatus};
 
 use self::plan::Outcome;
 use crate::events::{self, Teller};
+use crate::logging;
 use crate::model::Job;
 use crate::objects::{JOB_LABEL, ROLE_LABEL, digest};
 use crate::observe::{self, JobKey};
@@ -105,6 +107,7 @@ impl Taker {
         let Some(mut savepoint) = savepoint.filter(|it| it.uid().as_ref() == Some(&self.uid)) else {
             return Ok(Next::Done);
         };
+        logging::name_job(&Span::current(), &savepoint.namespace().unwrap_or_default(), &savepoint.spec.job);
         let labelled = ListParams::default().labels(&format!("{SAVEPOINT_LABEL}={}", self.uid));
         let pods = self.pods.list(&labelled).await?.items;
         let attempt = pod::name(&savepoint);
