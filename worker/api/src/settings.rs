@@ -72,6 +72,7 @@ impl Settings {
         }
         Ok(weir_runtime::Job {
             name: self.job_name.clone(),
+            notices: Vec::new(),
             sql: None,
             parallelism: self.parallelism.or(graph.nodes.iter().filter_map(|node| node.most_tasks).max()),
             graph,

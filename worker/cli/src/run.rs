@@ -80,9 +80,6 @@ pub fn serve(script: &Path) -> Result<ExitCode> {
     let launch = weir_runtime::launch_from_env()?.context("only the operator starts this; use `weir run`")?;
     let file = JobFile::read(script)?;
     let plan = file.plan_script(None);
-    if let Ok(plan) = &plan {
-        notify(&plan.notices);
-    }
     weir_runtime::serve(
         launch,
         plan.map(|plan| Job { sql: Some(file.script), ..job_of(plan) }).map_err(Error::invalid),
@@ -90,9 +87,10 @@ pub fn serve(script: &Path) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn job_of(Plan { graph, settings, .. }: Plan) -> Job {
+pub fn job_of(Plan { graph, settings, notices }: Plan) -> Job {
     Job {
         name: settings.name,
+        notices,
         sql: None,
         graph,
         parallelism: settings.parallelism,

@@ -33,6 +33,8 @@ use weir_jobmanager::About;
 pub struct Job {
     /// For the dashboard. Without one, a StreamJob goes by its own.
     pub name: Option<String>,
+    /// What the user should hear once. A pod logs these.
+    pub notices: Vec<String>,
     /// The script, which the dashboard shows without its secrets.
     pub sql: Option<String>,
     pub graph: JobGraph,

@@ -33,6 +33,10 @@ pub fn serve(launch: Launch, job: Result<Job>) -> Result<()> {
     } else {
         logging::to_terminal()
     }
+    job.iter()
+        .flat_map(|job| &job.notices)
+        .filter(|_| pod_ip.is_some())
+        .for_each(|notice| tracing::warn!("{notice}"));
     let tls = launch.tls_dir.as_deref().map(|dir| {
         Tls::load(dir).map_err(|cause| {
             Error::invalid(format!("cannot read the certificate in {}: {cause}", dir.display()))

@@ -1,4 +1,4 @@
-//! Prometheus metrics, made anew for each scrape. `docs/monitoring.md` lists them.
+//! Prometheus metrics, made anew for each scrape. `docs/metrics.md` lists them.
 
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -7,7 +7,7 @@ use prometheus::process_collector::ProcessCollector;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
 use crate::monitor::COMPLETED;
-use crate::monitor::report::{Load, Operator, Report};
+use crate::monitor::report::{Operator, Report, Subtask};
 
 const PHASES: [&str; 9] = [
     "Starting",
@@ -148,16 +148,20 @@ fn operators(all: &mut Metrics, operators: &[Operator]) {
     add("operator_rows_out_total", "Rows that it has emitted.", |it| Some(it.rows_out));
     add("source_backlog", "What a source has yet to read: bytes of files, or records.", |it| it.backlog);
 
-    let mut add = |name, help, value: fn(&Load) -> Option<f64>| {
+    let mut add = |name, help, value: fn(&Subtask) -> Option<f64>| {
         let subtasks = operators.iter().flat_map(|it| it.subtasks.iter().map(move |subtask| (it, subtask)));
         let samples = subtasks.filter_map(|(it, of)| {
-            Some(([it.name.clone(), it.id.clone(), of.subtask.to_string()], value(&of.load)?))
+            Some(([it.name.clone(), it.id.clone(), of.subtask.to_string()], value(of)?))
         });
         all.add_each(name, help, ["operator", "id", "subtask"], samples);
     };
-    add("subtask_busy_ratio", "The share of the last seconds spent in the operator.", |it| Some(it.busy));
-    add("subtask_backpressure_ratio", "The share that its task waited to send.", |it| Some(it.backpressure));
-    add("subtask_watermark_lag_seconds", "The clock less the watermark.", |it| {
-        Some(it.watermark_lag_ms? as f64 / 1e3)
+    add("subtask_busy_ratio", "The share of the last seconds spent in the operator.", |it| {
+        Some(it.load.busy)
+    });
+    add("subtask_backpressure_ratio", "The share that its task waited to send.", |it| {
+        Some(it.load.backpressure)
+    });
+    add("subtask_watermark_lag_seconds", "The clock less the watermark, unless the subtask is idle.", |it| {
+        Some(it.load.watermark_lag_ms.filter(|_| !it.is_idle)? as f64 / 1e3)
     });
 }
