@@ -11,6 +11,9 @@ const FONT = "11px system-ui, sans-serif";
 /** @param {string} name */
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 
+/** @type {(first?: number, last?: number) => [number, number]} Wide enough for ticks that differ in their seconds. */
+const span = (first = 0, last = 0) => [Math.min(first, last - 20_000), last];
+
 /**
  * @typedef {object} Unit
  * @property {(value: number) => string} format
@@ -86,7 +89,7 @@ export class Chart {
       padding: [8, 26, 0, 0],
       cursor: { y: false, drag: { x: false } },
       scales: {
-        x: { range: (_, first, last) => [Math.min(first, last - 10_000), last] },
+        x: { range: ({ data: [times] }) => span(times[0], times[times.length - 1]) },
         y: { range: (_, least, most) => [Math.min(least, 0), Math.max(most * 1.1, top * 1.1)] },
       },
       axes: [

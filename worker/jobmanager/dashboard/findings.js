@@ -1,8 +1,8 @@
 // The cards that answer the first questions: do rows flow, what is slow, does time move, do checkpoints complete?
 
 import { byId, html, show } from "./dom.js";
-import { bytes, compact, duration, operatorName, percent, plural } from "./format.js";
-import { laggard } from "./watermarks.js";
+import { bytes, compact, duration, operatorName, percent, plural, timeOfDay } from "./format.js";
+import { laggard, silentSubtask } from "./watermarks.js";
 
 /**
  * @typedef {object} Finding
@@ -14,6 +14,9 @@ import { laggard } from "./watermarks.js";
 
 /** A failure that is older is no longer news. */
 const RECENT_MS = 600_000;
+
+/** @type {(job: Job, timeMs: number) => string} */
+const when = (job, timeMs) => (job.hasEnded ? timeOfDay(timeMs) : `${duration(Math.max(job.nowMs - timeMs, 0))} ago`);
 
 /** @type {(job: Job) => Finding} */
 function throughput({ operators }) {
@@ -34,6 +37,11 @@ function bottleneck(job) {
 
 /** @type {(job: Job, stalled: Values) => Finding} */
 function watermark(job, stalled) {
+  const silent = silentSubtask(job);
+  if (silent) {
+    const detail = `by ${operatorName(job, silent.position)}, subtask ${silent.subtask}`;
+    return { answer: "Held back", detail, tone: "warn", more: silent.position };
+  }
   const more = laggard(job, stalled);
   if (more === undefined) return { answer: "None", detail: "no operator has one" };
   const [lag, name] = [job.operators[more].watermarkLagMs ?? 0, operatorName(job, more)];
@@ -43,7 +51,8 @@ function watermark(job, stalled) {
 }
 
 /** @type {(job: Job) => Finding} */
-function checkpoint({ checkpoints, checkpointIntervalMs, nowMs }) {
+function checkpoint(job) {
+  const { checkpoints, checkpointIntervalMs, nowMs } = job;
   const last = checkpoints.at(-1);
   const settled = checkpoints.findLast(({ status }) => status !== "pending");
   if (settled?.status === "failed") {
@@ -52,19 +61,19 @@ function checkpoint({ checkpoints, checkpointIntervalMs, nowMs }) {
   if (last?.status === "pending" && nowMs - last.triggeredMs > Math.max(3 * checkpointIntervalMs, 10_000)) {
     return { answer: `#${last.id} is slow`, detail: `pending for ${duration(nowMs - last.triggeredMs)}`, tone: "warn" };
   }
-  if (!settled) return { answer: "None yet", detail: `one is due every ${duration(checkpointIntervalMs)}` };
+  if (!settled) return { answer: "None", detail: `the interval is ${duration(checkpointIntervalMs)}` };
   return {
-    answer: `${duration(Math.max(nowMs - settled.triggeredMs - settled.durationMs, 0))} ago`,
+    answer: when(job, settled.triggeredMs + settled.durationMs),
     detail: `#${settled.id} took ${duration(settled.durationMs)}, ${bytes(settled.totalBytes)}`,
   };
 }
 
 /** @type {(job: Job) => Finding} */
-function failures({ restarts, exceptions, nowMs }) {
-  const [answer, last] = [plural(restarts, "restart"), exceptions.at(-1)];
+function failures(job) {
+  const [answer, last] = [plural(job.restarts, "restart"), job.exceptions.at(-1)];
   if (!last) return { answer, detail: "no exception" };
-  const age = nowMs - last.timeMs;
-  return { answer, detail: `${last.reason}, ${duration(age)} ago`, tone: age < RECENT_MS ? "warn" : "plain" };
+  const tone = job.nowMs - last.timeMs < RECENT_MS ? "warn" : "plain";
+  return { answer, detail: `${last.reason}, ${when(job, last.timeMs)}`, tone };
 }
 
 /** @type {(title: string, finding: Finding) => HTMLElement} */

@@ -2,7 +2,7 @@
 
 import { Chart } from "./chart.js";
 import { byId, html, show } from "./dom.js";
-import { compact, count, duration, eventTime, operatorName, percent } from "./format.js";
+import { compact, count, duration, eventTime, operatorName, percent, plural } from "./format.js";
 import { MILLISECONDS, ROWS, SHARE } from "./units.js";
 import { badge, gauge, table } from "./widgets.js";
 
@@ -61,8 +61,8 @@ export function showOperator(job, series, position) {
   byId("operator").hidden = !operator;
   if (!operator) return;
   const facts = [
-    operator.kind !== "source" && `${count(operator.rowsIn)} rows in`,
-    operator.kind !== "sink" && `${count(operator.rowsOut)} rows out`,
+    operator.kind !== "source" && `${plural(operator.rowsIn, "row")} in`,
+    operator.kind !== "sink" && `${plural(operator.rowsOut, "row")} out`,
     operator.backlog !== null && `backlog ${count(operator.backlog)}`,
     operator.hasState && `state ${operator.id}`,
   ];

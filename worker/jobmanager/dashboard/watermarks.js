@@ -34,3 +34,16 @@ export function laggard({ operators }, stalled) {
   const lag = (/** @type {number} */ position) => operators[position].watermarkLagMs ?? 0;
   return (origins.length ? origins : timed).sort((a, b) => lag(b) - lag(a)).at(0);
 }
+
+/**
+ * A subtask that has no watermark while others of its operator do, and so leaves the next operator without one.
+ * @param {Job} job
+ */
+export function silentSubtask({ operators }) {
+  const starved = operators.filter(({ watermarkMs, subtasks }) => watermarkMs === null && subtasks.length > 0);
+  for (const { from } of starved.flatMap(({ inputs }) => inputs)) {
+    const silent = operators[from].subtasks.find(({ watermarkMs, isIdle }) => watermarkMs === null && !isIdle);
+    if (silent && operators[from].watermarkMs !== null) return { position: from, subtask: silent.subtask };
+  }
+  return undefined;
+}
