@@ -96,6 +96,7 @@ impl Settings {
             restore: self.restore.to_restore()?,
             dashboard_port: self.dashboard_port,
             shows_progress: true,
+            abandon: None,
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The `weir` command.
 
 mod checkpoints;
+mod examples;
 mod history;
 mod job_file;
 mod manifest;
@@ -9,31 +10,23 @@ mod place;
 mod restore;
 mod run;
 mod savepoint;
+mod shell;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::job_file::JobFile;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const EXAMPLES: &str = "\
-Examples:
-  weir run job.sql
-  weir run job.yaml --parallelism 4 --task-managers 2
-  weir explain job.sql
-  weir diff deployed.yaml edited.yaml
-  weir savepoint take job.sql --name before-edit
-  weir run job.sql --restore checkpoints/savepoints/before-edit";
-
 /// Runs stateful stream jobs, written in Flink SQL.
 #[derive(Parser)]
-#[command(name = "weir", version, after_help = EXAMPLES)]
+#[command(name = "weir", version, after_help = examples::WEIR)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -42,19 +35,26 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a job on this machine. Ctrl-C stops it at a checkpoint
+    #[command(after_help = examples::RUN)]
     Run(run::Args),
+    /// Write SQL in a shell, and see its results at once
+    #[command(after_help = examples::SQL)]
+    Sql(shell::Args),
     /// Print a job's plan, without running it
+    #[command(after_help = examples::EXPLAIN)]
     Explain {
         /// A Flink SQL script, or a StreamJob manifest (.yaml or .yml)
         job: PathBuf,
     },
     /// Check jobs, with no cluster, store or secret
+    #[command(after_help = examples::VALIDATE)]
     Validate {
         /// Flink SQL scripts, or StreamJob manifests
         #[arg(required = true, value_name = "JOB")]
         jobs: Vec<PathBuf>,
     },
     /// Show which state an edit keeps, adds or loses. Exits with 3 if it loses any
+    #[command(after_help = examples::DIFF)]
     Diff {
         /// The job as it runs
         old: PathBuf,
@@ -62,12 +62,17 @@ enum Command {
         new: PathBuf,
     },
     /// List a job's checkpoints and savepoints, or show what one holds
+    #[command(after_help = examples::CHECKPOINTS)]
     Checkpoints(checkpoints::Args),
     /// Take or delete a savepoint
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::SAVEPOINT)]
     Savepoint(savepoint::Command),
     /// Serve the dashboards of jobs that have ended
+    #[command(after_help = examples::HISTORY)]
     History(history::Args),
+    /// Print the script that lets a shell complete weir's commands
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
     /// Be one of a job's pods. The operator starts this
     #[command(hide = true)]
     Serve { script: PathBuf },
@@ -76,12 +81,14 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(args) => run::run(&args),
+        Command::Sql(args) => shell::run(&args),
         Command::Explain { job } => explain(&job),
         Command::Validate { jobs } => offline::validate(&jobs),
         Command::Diff { old, new } => offline::diff(&old, &new),
         Command::Checkpoints(args) => checkpoints::run(&args),
         Command::Savepoint(command) => savepoint::run(&command),
         Command::History(args) => history::run(&args),
+        Command::Completions { shell } => completions(shell),
         Command::Serve { script } => run::serve(&script),
     };
     result.unwrap_or_else(|error| {
@@ -94,6 +101,12 @@ fn explain(path: &Path) -> Result<ExitCode> {
     let plan = JobFile::read(path)?.plan()?;
     notify(&plan.notices);
     print(&plan.explain())
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "weir", &mut script);
+    print(&String::from_utf8(script)?)
 }
 
 fn notify(notices: &[String]) {

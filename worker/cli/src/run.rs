@@ -13,7 +13,7 @@ use crate::{manifest, notify, restore};
 
 const MOST_TASK_MANAGERS: i64 = 64;
 /// What a shell reports for a command that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
+pub const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,6 +63,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         restore: restore::choose(&args.restore, spec.restore.as_ref())?,
         dashboard_port: args.dashboard_port,
         shows_progress: true,
+        abandon: None,
     };
     let summary = weir_runtime::run(&job, options)?;
     notify(summary.counts.describe_dropped().as_slice());

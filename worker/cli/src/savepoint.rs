@@ -12,7 +12,7 @@ use weir_checkpoint::{Folder, Take, stored_bytes};
 use weir_dataflow::units;
 
 use crate::place::{Place, show_time};
-use crate::{notify, print};
+use crate::{examples, notify, print};
 
 /// A little more than the default checkpoint interval, after which a job's next entry is due.
 const COMMIT_PATIENCE: Duration = Duration::from_secs(15);
@@ -20,8 +20,10 @@ const COMMIT_PATIENCE: Duration = Duration::from_secs(15);
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Copy a job's newest checkpoint into a folder that needs nothing else
+    #[command(after_help = examples::TAKE)]
     Take(TakeArgs),
     /// Delete a savepoint
+    #[command(after_help = examples::DELETE)]
     Delete {
         /// The savepoint's URL or, with NAME, a job's checkpoint folder, script or manifest
         #[arg(value_name = "URL|FOLDER|JOB")]

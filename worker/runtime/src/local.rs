@@ -32,6 +32,8 @@ pub struct LocalOptions {
     pub dashboard_port: Option<u16>,
     /// On a terminal, tell of the dashboard and show progress.
     pub shows_progress: bool,
+    /// Takes the place of signals. It ends the job at once, with no last checkpoint.
+    pub abandon: Option<CancellationToken>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +42,7 @@ pub enum Outcome {
     Finished,
     /// The checkpoint folder says that an earlier run finished, so this one processed nothing.
     FinishedBefore,
-    /// A signal stopped the job at a checkpoint.
+    /// A signal stopped the job at a checkpoint, or it was abandoned.
     Stopped,
 }
 
@@ -127,8 +129,11 @@ async fn run_in(
         }
     }
 
+    let (heeds_signals, abandon) = (options.abandon.is_none(), options.abandon.unwrap_or_default());
     let summary = tokio::select! {
-        status = until_over(&job_manager) => status.and_then(|status| summary(status, started)),
+        status = until_signalled(&job_manager), if heeds_signals => status.and_then(|it| summary(it, started)),
+        status = until_over(&job_manager), if !heeds_signals => status.and_then(|it| summary(it, started)),
+        () = abandon.cancelled() => Ok(Summary { outcome: Outcome::Stopped, counts: Counts::default() }),
         Some(ended) = task_managers.join_next() => match ended {
             Ok(Err(error)) => Err(error),
             _ => Err(Error::transient("a TaskManager ended before the job did")),
@@ -139,21 +144,29 @@ async fn run_in(
         job_manager.archived().await;
     }
     shutdown.cancel();
+    // It would take the end of the TaskManagers for a failure.
+    if abandon.is_cancelled() {
+        drop(job_manager);
+    }
     while task_managers.join_next().await.is_some() {}
     summary
 }
 
-/// The first signal stops the job at a checkpoint, and the second gives up on that.
 async fn until_over(job_manager: &JobManager) -> Result<JobStatus> {
-    let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
-    let (mut status, mut stopping) = (job_manager.status(), false);
+    let mut status = job_manager.status();
     let is_over =
         |status: &JobStatus| matches!(status.phase(), Phase::Finished | Phase::Stopped | Phase::Failed);
+    let over = status.wait_for(is_over).await;
+    over.map(|status| status.clone()).map_err(|_| Error::transient("the JobManager ended"))
+}
+
+/// The first signal stops the job at a checkpoint, and the second gives up on that.
+async fn until_signalled(job_manager: &JobManager) -> Result<JobStatus> {
+    let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
+    let mut stopping = false;
     loop {
         tokio::select! {
-            over = status.wait_for(is_over) => {
-                return over.map(|status| status.clone()).map_err(|_| Error::transient("the JobManager ended"));
-            }
+            over = until_over(job_manager) => return over,
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }

@@ -24,6 +24,8 @@ use std::sync::Arc;
 
 pub use error::SqlError;
 pub use functions::{Body, Functions, Kernel};
+pub use parse::split::{Piece, Splitter, holds_secret};
+pub use planner::session::{Listing, Reply, ResultMode, Session, Vocabulary};
 pub use planner::{ColumnInfo, Planner, ScriptError};
 pub use settings::Settings;
 use weir_dataflow::{Connector, JobGraph};

@@ -3,6 +3,8 @@
 //! Invariant: each script is parsed alone, so an open quote or comment never reaches the next. Their lines
 //! are numbered on, since a place tells one statement from another.
 
+pub mod session;
+
 use arrow::datatypes::DataType;
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Location;
@@ -16,7 +18,6 @@ use crate::{Environment, Functions, Plan, StandIn, lower, parse};
 
 /// After an error it is of no further use.
 pub struct Planner<'a> {
-    env: &'a Environment<'a>,
     binder: Binder,
     variables: Variables<'a>,
     /// The first line of each script, and then that of the next.
@@ -43,7 +44,7 @@ pub struct ColumnInfo {
 impl<'a> Planner<'a> {
     pub fn new(env: &'a Environment<'a>, functions: Functions) -> Self {
         let variables = Variables { lookup: env.variable, stand_in: None, secrets: Secrets::default() };
-        Self { env, binder: Binder::new(env.connectors, functions), variables, starts: vec![1] }
+        Self { binder: Binder::new(env.connectors, functions), variables, starts: vec![1] }
     }
 
     pub(crate) fn standing_in(mut self, stand_in: Option<StandIn<'a>>) -> Self {
@@ -88,10 +89,10 @@ impl<'a> Planner<'a> {
 
     /// Plans all the INSERTs as one job.
     pub fn finish(mut self) -> Result<Plan, ScriptError> {
-        let connectors = self.env.connectors;
         let mut plan = self.guarded(|binder, _| {
+            let connectors = binder.connectors.clone();
             let (rels, configuration) = std::mem::take(binder).finish()?;
-            let mut graph = JobGraph::new(lower::nodes(&rels, connectors, &configuration)?);
+            let mut graph = JobGraph::new(lower::nodes(&rels, &connectors, &configuration)?);
             configuration.tune(&mut graph);
             Ok(Plan { graph, notices: configuration.notices(), settings: configuration.settings })
         })?;

@@ -24,7 +24,7 @@ pub enum Object {
 pub struct Key {
     database: Database,
     name: String,
-    temporary: bool,
+    pub temporary: bool,
 }
 
 #[derive(Default)]
@@ -70,6 +70,15 @@ impl Catalog {
             let remedy = suggestion(&key.name, beside.map(|other| other.name.as_str()));
             SqlError::new(name[0].span.start, format!("there is no table or view `{}`{remedy}", key.name))
         })
+    }
+
+    /// The names of the views in `database`, and unless `only_views` of its tables too.
+    pub fn names_in(&self, database: &Database, only_views: bool) -> Vec<String> {
+        let listed = (self.objects.iter())
+            .filter(|(key, object)| key.database == *database && (object.is_view() || !only_views));
+        let mut names = Vec::from_iter(listed.map(|(key, _)| key.name.clone()));
+        names.dedup();
+        names
     }
 
     /// `purpose` is what needs a table, such as `INSERT`.

@@ -15,6 +15,7 @@ mod check;
 mod correlate;
 mod dead_letters;
 mod definition;
+mod describe;
 mod diagnose;
 mod from;
 mod grouping;
@@ -30,6 +31,7 @@ mod order;
 mod over;
 mod query;
 mod recognize;
+mod results;
 mod scalar;
 mod select;
 mod subquery;
@@ -62,7 +64,7 @@ use crate::variables::Variables;
 #[derive(Default)]
 pub struct Binder {
     rels: Rels,
-    connectors: Vec<Arc<dyn Connector>>,
+    pub connectors: Vec<Arc<dyn Connector>>,
     functions: Functions,
     catalog: Catalog,
     hints: Hints,
@@ -81,6 +83,8 @@ pub struct Binder {
     sinks: Vec<(Sink, Vec<RelId>)>,
     /// The scans that have dead letters: their column, and the option that names their table.
     dead_letters: BTreeMap<RelId, (usize, TableOption)>,
+    /// The names of the columns of a session's query.
+    pub result_columns: Vec<String>,
 }
 
 impl Binder {
@@ -105,6 +109,7 @@ impl Binder {
 
     pub fn forget_inserts(&mut self) {
         self.sinks.clear();
+        self.job_wide = None;
     }
 
     pub fn insert_count(&self) -> usize {
@@ -166,6 +171,7 @@ impl Binder {
                 self.catalog.remove(&name, view, temporary, if_exists)
             }
             StatementKind::Insert(insert) => self.insert(insert),
+            StatementKind::Query(query) => self.hand_out(*query),
         }
     }
 

@@ -61,6 +61,17 @@ impl Namespaces {
         taken("database", &creation.name[creation.name.len() - 1], creation.mode)
     }
 
+    /// The names of the databases of `catalog`, or else of the current one.
+    pub fn database_names(&self, catalog: Option<&Ident>) -> Result<Vec<String>> {
+        let beside = catalog.map_or(Ok(&self.current), |name| self.catalog(name))?;
+        let listed = self.databases.iter().filter(|database| database.catalog == beside.catalog);
+        Ok(listed.map(|database| database.name.clone()).collect())
+    }
+
+    pub fn catalog_names(&self) -> Vec<String> {
+        self.catalogs.keys().cloned().collect()
+    }
+
     pub fn use_catalog(&mut self, name: &Ident) -> Result<()> {
         self.current = self.catalog(name)?.clone();
         Ok(())

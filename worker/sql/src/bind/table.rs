@@ -150,7 +150,7 @@ impl Binder {
         for column in &elements.columns {
             let value = match &column.kind {
                 ColumnKind::Computed(sql) => {
-                    scope.scalar(sql).map_err(|error| error.within(column.name.span.start))?
+                    scope.scalar(&sql.expr).map_err(|error| error.within(column.name.span.start))?
                 }
                 _ => rel::column(next.next().unwrap_or_default()),
             };
@@ -167,7 +167,7 @@ impl Binder {
                 scanned.push(declared[time].clone());
             }
             let rule = self
-                .watermark_rule(&table.name, &declared, rule)
+                .watermark_rule(&table.name, &declared, &rule.expr)
                 .map_err(|error| error.within(name.span.start))?;
             let time = rel::position(&outputs[time]).unwrap_or_default();
             scan.watermark = Some(Watermark { time, rule: rel::substitute(rule, &outputs)? });

@@ -64,7 +64,7 @@ impl Rows {
         let StatementKind::CreateTable(table) = &script[0].kind else { panic!("{sql}") };
         let ColumnKind::Computed(parsed) = &table.elements.columns[0].kind else { panic!("{sql}") };
         let (expr, schema) =
-            (self.scope.scalar(parsed).map_err(|it| it.message)?, rel::schema(&self.columns).unwrap());
+            (self.scope.scalar(&parsed.expr).map_err(|it| it.message)?, rel::schema(&self.columns).unwrap());
         let planned = expr.get_type(&schema).map_err(|it| it.to_string())?;
         let values = compile(&expr, &schema).unwrap().evaluate(&self.batch).map_err(|it| it.message)?;
         assert_eq!((values.data_type(), values.len()), (&planned, 3), "{sql}");

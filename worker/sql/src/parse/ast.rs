@@ -64,6 +64,8 @@ pub enum StatementKind {
         if_exists: bool,
     },
     Insert(Insert),
+    /// Only in a session, which shows its rows.
+    Query(Box<Query>),
 }
 
 /// `[[catalog.]database.]object`, so never empty.
@@ -136,8 +138,15 @@ pub enum Feature {
 #[derive(Clone, Default)]
 pub struct Elements {
     pub columns: Vec<ColumnDef>,
-    pub watermark: Option<(Ident, Rc<Expr>)>,
+    pub watermark: Option<(Ident, Rc<Formula>)>,
     pub primary_key: Option<PrimaryKey>,
+}
+
+/// An expression within a table's declaration.
+pub struct Formula {
+    pub expr: Expr,
+    /// As it was written, which the tree no longer tells.
+    pub text: String,
 }
 
 #[derive(Clone)]
@@ -168,7 +177,7 @@ pub enum ColumnKind {
         key: String,
         is_virtual: bool,
     },
-    Computed(Rc<Expr>),
+    Computed(Rc<Formula>),
 }
 
 #[derive(Clone)]

@@ -5,10 +5,12 @@
 
 mod alter;
 pub mod ast;
+pub mod command;
 mod dialect;
 mod hint;
 pub mod recognize;
 mod spelling;
+pub mod split;
 mod statement;
 mod table;
 pub mod variables;

@@ -12,14 +12,7 @@ pub fn standard(mut rest: &str) -> String {
             (rest, between_statements) = (after, false);
             continue;
         }
-        let through =
-            |from: usize, end: &str| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
-        let (length, is_blank) = match rest.as_bytes() {
-            [b'-', b'-', ..] | [b'/', b'/', ..] => (through(2, "\n"), true),
-            [b'/', b'*', ..] => (through(2, "*/"), true),
-            [b'\'' | b'`' | b'"', ..] => (through(1, &rest[..1]), false),
-            _ => (first.len_utf8(), first.is_whitespace() || first == '\u{feff}'),
-        };
+        let (length, is_blank) = next_piece(first, rest);
         let (piece, after) = rest.split_at(length);
         match piece.strip_prefix("//") {
             Some(comment) => out.extend(["--", comment]),
@@ -30,8 +23,20 @@ pub fn standard(mut rest: &str) -> String {
     out
 }
 
+/// The length of the comment, quoted text or `first` character that `rest` starts with, and whether it is blank.
+pub fn next_piece(first: char, rest: &str) -> (usize, bool) {
+    let through =
+        |from: usize, end: &str| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
+    match rest.as_bytes() {
+        [b'-', b'-', ..] | [b'/', b'/', ..] => (through(2, "\n"), true),
+        [b'/', b'*', ..] => (through(2, "*/"), true),
+        [b'\'' | b'`' | b'"', ..] => (through(1, &rest[..1]), false),
+        _ => (first.len_utf8(), first.is_whitespace() || first == '\u{feff}'),
+    }
+}
+
 /// The `SET key = value` or `RESET key` that `text` starts with, in quotes, and the text after it.
-fn quoted_setting(text: &str) -> Option<(String, &str)> {
+pub fn quoted_setting(text: &str) -> Option<(String, &str)> {
     let starts = |word: &&str| text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
     let verb = ["SET", "RESET"].into_iter().find(starts)?;
     let (gap, rest) = span(&text[verb.len()..], char::is_whitespace);

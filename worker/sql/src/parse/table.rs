@@ -7,7 +7,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, Token};
 
 use super::ast::{
-    ColumnDef, ColumnKind, CreateTable, Creation, Elements, Feature, Merge, Mode, Origin, PrimaryKey,
+    ColumnDef, ColumnKind, CreateTable, Creation, Elements, Feature, Formula, Merge, Mode, Origin, PrimaryKey,
 };
 use super::statement::at_end;
 use super::{
@@ -100,7 +100,7 @@ pub fn element(parser: &mut Parser, elements: &mut Elements) -> Parsed<()> {
     if takes(parser, "WATERMARK FOR") {
         let column = identifier(parser)?;
         expect(parser, "AS")?;
-        if elements.watermark.replace((column, Rc::new(parser.parse_expr()?))).is_some() {
+        if elements.watermark.replace((column, formula(parser)?)).is_some() {
             return fail(at, "a table has only one WATERMARK");
         }
         return Ok(());
@@ -110,7 +110,7 @@ pub fn element(parser: &mut Parser, elements: &mut Elements) -> Parsed<()> {
     }
     let name = identifier(parser)?;
     let kind = if takes(parser, "AS") {
-        ColumnKind::Computed(Rc::new(parser.parse_expr()?))
+        ColumnKind::Computed(formula(parser)?)
     } else {
         let (data_type, required) = expr::parse_column_type(parser)?;
         let data_type =
@@ -130,6 +130,20 @@ pub fn element(parser: &mut Parser, elements: &mut Elements) -> Parsed<()> {
     };
     elements.columns.push(ColumnDef { name, kind, place: None });
     skip_comment(parser)
+}
+
+fn formula(parser: &mut Parser) -> Parsed<Rc<Formula>> {
+    let (start, mut end, mut text) = (parser.index(), here(parser), String::new());
+    let expr = parser.parse_expr()?;
+    for token in (start..parser.index()).map(|index| parser.token_at(index)) {
+        text.extend((std::mem::replace(&mut end, token.span.end) != token.span.start).then_some(' '));
+        text += &match &token.token {
+            Token::SingleQuotedString(value) => format!("'{}'", value.replace('\'', "''")),
+            Token::Word(word) if word.quote_style.is_some() => format!("`{}`", word.value.replace('`', "``")),
+            other => other.to_string(),
+        };
+    }
+    Ok(Rc::new(Formula { expr, text }))
 }
 
 fn opens_primary_key(parser: &Parser) -> bool {
