@@ -50,7 +50,7 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.streamjob }} has had no checkpoint for {{ $value | humanizeDuration }}."
           description: Its exactly-once sinks commit nothing meanwhile. See the checkpoints on the job's dashboard.
 
-      # An operator counts with its best subtask, because an idle one lags and holds nothing back.
+      # An operator counts with its best subtask, since one that lags alone shows in the operators below it.
       # A job that is catching up needs nobody.
       - alert: WeirWatermarkLagging
         expr: |
