@@ -15,7 +15,7 @@ run: debug ## Run the example job
 test: setup-tests debug ## Run every test that needs no cluster
 	cargo test --locked --workspace
 	cargo build --locked --workspace --examples
-	WEIR="$$CARGO_TARGET_DIR/debug/weir" pytest e2e/local
+	WEIR="$$CARGO_TARGET_DIR/debug/weir" pytest --numprocesses 3 --dist loadfile e2e/local
 
 lint: setup-tests ## Check formatting, lints and types
 	cargo fmt --all --check

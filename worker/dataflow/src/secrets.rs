@@ -62,8 +62,12 @@ impl Secrets {
                 && !is_variable
             {
                 // A doubled quote is part of the value.
-                while pieces.next_if_eq(&"").is_some() && pieces.next().is_some() {}
+                let mut ends_the_script = false;
+                while !ends_the_script && pieces.next_if_eq(&"").is_some() {
+                    ends_the_script = pieces.next().is_none();
+                }
                 shown.push("******".to_owned());
+                shown.extend(ends_the_script.then(String::new));
             } else {
                 let passwords = passwords_in_url(piece).filter(|it| !it.is_empty() && !it.starts_with("${"));
                 shown.push(

@@ -123,4 +123,9 @@ pub trait SplitReader: Send {
     fn backlog(&self) -> Backlog {
         Backlog::default()
     }
+
+    /// All that a split which ends has left, in the unit of its backlog, whether or not it could be read now.
+    fn remaining(&self) -> u64 {
+        self.backlog().unread
+    }
 }

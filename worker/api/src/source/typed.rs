@@ -164,4 +164,8 @@ impl<T: Data> SplitReader for Reader<T> {
     fn backlog(&self) -> Backlog {
         self.reader.backlog()
     }
+
+    fn remaining(&self) -> u64 {
+        self.reader.remaining()
+    }
 }

@@ -135,7 +135,7 @@ impl Reader {
 impl SplitReader for Reader {
     fn read(&mut self) -> Result<Read> {
         let Position { next, stride, seed } = self.position;
-        let left = self.rows.limit.unwrap_or(u64::MAX).saturating_sub(next).div_ceil(stride);
+        let left = self.remaining();
         if left == 0 {
             return Ok(Read::End);
         }
@@ -161,6 +161,10 @@ impl SplitReader for Reader {
 
     fn position(&self) -> Bytes {
         stored::encode(&self.position)
+    }
+
+    fn remaining(&self) -> u64 {
+        self.rows.limit.unwrap_or(u64::MAX).saturating_sub(self.position.next).div_ceil(self.position.stride)
     }
 
     fn backlog(&self) -> Backlog {

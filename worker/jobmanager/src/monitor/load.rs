@@ -26,7 +26,7 @@ pub struct Loads {
     chains: Vec<Chain>,
     /// By chain and subtask, as are the backlogs.
     tasks: BTreeMap<(u32, u32), Task>,
-    backlogs: BTreeMap<(u32, u32), u64>,
+    backlogs: BTreeMap<(u32, u32), SourceLoad>,
     /// In the sources' own units.
     read: u64,
     /// The rows in and out of each node.
@@ -71,7 +71,7 @@ impl Loads {
 
     pub fn note_source(&mut self, task: TaskId, load: SourceLoad) {
         self.read = self.read.saturating_add(load.read);
-        self.backlogs.insert((task.chain, task.subtask), load.backlog);
+        self.backlogs.insert((task.chain, task.subtask), load);
     }
 
     /// Forgets the subtasks that a deployment into so many slots does not have.
@@ -82,7 +82,7 @@ impl Loads {
 
     /// `None` while no source has told of any input.
     pub fn share_read(&self) -> Option<f64> {
-        let all = self.read as f64 + self.backlogs.values().map(|backlog| *backlog as f64).sum::<f64>();
+        let all = self.read as f64 + self.backlogs.values().map(|load| load.remaining as f64).sum::<f64>();
         (all > 0.0).then(|| self.read as f64 / all)
     }
 
@@ -109,10 +109,10 @@ impl Loads {
             (operator.rows_in, operator.rows_out) = *totals;
             operator.load = overall(&operator.subtasks);
         }
-        for (&(chain, _), backlog) in &self.backlogs {
+        for (&(chain, _), load) in &self.backlogs {
             if let Some(chain) = self.chains.get(chain as usize) {
                 let sum = operators[chain.head()].backlog.get_or_insert(0);
-                *sum = sum.saturating_add(*backlog);
+                *sum = sum.saturating_add(load.backlog);
             }
         }
         bottleneck.1

@@ -120,8 +120,8 @@ fn extras(kind: &ColumnKind) -> String {
 }
 
 fn shown(option: &TableOption, secrets: &Secrets) -> String {
-    let pair = format!("{} = {};", literal(&option.key), literal(&secrets.hide(&option.value)));
-    Secrets::default().hide_in_script(&pair).trim_end_matches(';').to_owned()
+    let pair = format!("{} = {}", literal(&option.key), literal(&secrets.hide(&option.value)));
+    Secrets::default().hide_in_script(&pair)
 }
 
 fn listed(names: &[Ident], spell: impl Fn(&str) -> String) -> String {

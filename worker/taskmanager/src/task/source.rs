@@ -279,10 +279,11 @@ impl Input for SourceInput {
     fn take_load(&mut self) -> Option<SourceLoad> {
         let mut load = std::mem::take(&mut self.ended);
         load.splits = (self.open.len() + self.waiting.len()) as u64;
-        load.backlog = self.waiting_backlog;
+        (load.backlog, load.remaining) = (self.waiting_backlog, self.waiting_backlog);
         for open in &mut self.open {
             load.read += open.take_read();
             load.backlog = load.backlog.saturating_add(open.reader.backlog().unread);
+            load.remaining = load.remaining.saturating_add(open.reader.remaining());
         }
         Some(load)
     }

@@ -95,6 +95,7 @@ impl Queue {
             for (chain, (shares, speed)) in (0..).zip(shares.iter().zip(speeds)) {
                 for (subtask, share) in (0..).zip(shares) {
                     let source = SourceLoad {
+                        remaining: 0,
                         read: (rows * share) as u64,
                         backlog: (history.backlog * share) as u64,
                         splits: (share * f64::from(self.splits)).round() as u64,
