@@ -58,7 +58,7 @@ impl Secrets {
         while let Some(piece) = pieces.next() {
             let is_variable =
                 piece.strip_prefix("${").and_then(|it| it.strip_suffix('}')).is_some_and(is_name);
-            if matches!(&shown[..], [.., key, equals] if equals.trim() == "=" && looks_secret(key))
+            if matches!(&shown[..], [.., key, equals] if is_assignment(equals) && looks_secret(key))
                 && !is_variable
             {
                 // A doubled quote is part of the value.
@@ -69,7 +69,9 @@ impl Secrets {
                 shown.push("******".to_owned());
                 shown.extend(ends_the_script.then(String::new));
             } else {
-                let passwords = passwords_in_url(piece).filter(|it| !it.is_empty() && !it.starts_with("${"));
+                let passwords = (passwords_in_url(piece).chain(bare_settings(piece)))
+                    .chain(piece.split_whitespace().flat_map(passwords_in_url))
+                    .filter(|it| !it.is_empty() && !it.starts_with("${"));
                 shown.push(
                     passwords.fold(piece.to_owned(), |text, password| text.replace(password, "******")),
                 );
@@ -101,6 +103,21 @@ fn looks_secret(key: &str) -> bool {
             || at_the_end.iter().any(|word| key.ends_with(word)))
 }
 
+/// A comment may follow the sign.
+fn is_assignment(between_quotes: &str) -> bool {
+    between_quotes.split(['-', '/']).next().is_some_and(|sign| sign.trim() == "=")
+}
+
+/// The secret of each `SET key = value` that has no quotes.
+fn bare_settings(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['\n', ';']).filter_map(|line| {
+        let (before, value) = line.split_once('=')?;
+        let mut words = before.split_whitespace().rev();
+        let is_secret = looks_secret(words.next()?) && words.next()?.to_uppercase().ends_with("SET");
+        value.split_whitespace().next().filter(|_| is_secret && !value.trim_start().starts_with(['-', '/']))
+    })
+}
+
 /// The one before the host, and those in the query.
 fn passwords_in_url(value: &str) -> impl Iterator<Item = &str> {
     let query = value.split_once("://").and_then(|(_, rest)| rest.split_once('?')).unwrap_or_default().1;
@@ -128,6 +145,13 @@ mod tests {
         let script = "-- it's 'password'='old'\n'sasl.jaas.config' = 'a''b', 'token' = '${T}', 'url' = 'x://me:pw@h', 'a' = 'b'";
         let shown = "-- it's 'password'='******'\n'sasl.jaas.config' = '******', 'token' = '${T}', 'url' = 'x://me:******@h', 'a' = 'b'";
         assert_eq!(Secrets::default().hide_in_script(script), shown);
+        for script in [
+            "-- x://a/b\n-- y://me:hunter2@h",
+            "-- SET s3.secret-key=hunter2;",
+            "'password' = /* a */ 'hunter2'",
+        ] {
+            assert_eq!(Secrets::default().hide_in_script(script), script.replace("hunter2", "******"));
+        }
     }
 
     #[test]

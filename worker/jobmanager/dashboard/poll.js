@@ -13,7 +13,9 @@ class Refusal extends Error {}
 
 /** @param {string} url */
 async function load(url) {
-  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  // The first listing reads every archive, and starts again if it is abandoned.
+  const patience = url === "api/jobs" ? 60 * PATIENCE_MS : PATIENCE_MS;
+  const response = await fetch(url, { signal: AbortSignal.timeout(patience) });
   if (!response.ok) throw new Refusal(`${url}: ${(await response.text()) || response.status}.`);
   return response.json();
 }

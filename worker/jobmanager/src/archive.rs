@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use weir_checkpoint::{Error, Folder};
+use weir_dataflow::Secrets;
 use weir_proto::control::{JobStatus, Phase};
 
 use crate::monitor::Monitor;
@@ -19,7 +20,13 @@ const INTERVAL: Duration = Duration::from_secs(300);
 const PATIENCE: Duration = Duration::from_secs(4);
 
 /// Resolves once the job has ended and its last archive is written.
-pub async fn keep(monitor: Monitor, folder: Folder, run: String, mut status: watch::Receiver<JobStatus>) {
+pub async fn keep(
+    monitor: Monitor,
+    folder: Folder,
+    run: String,
+    secrets: Secrets,
+    mut status: watch::Receiver<JobStatus>,
+) {
     let (mut has_led, mut has_ended) = (false, false);
     while !has_ended {
         let ended = status.wait_for(|status| {
@@ -40,7 +47,7 @@ pub async fn keep(monitor: Monitor, folder: Folder, run: String, mut status: wat
         };
         match timeout(PATIENCE, write).await {
             Ok(Ok(())) => {}
-            Ok(Err(error)) => tracing::info!("{error}"),
+            Ok(Err(error)) => tracing::info!("{}", secrets.hide(&error.to_string())),
             Err(_) => tracing::info!("the job's archive was not stored within {PATIENCE:?}"),
         }
     }

@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use weir_checkpoint::Folder;
-use weir_dataflow::Result;
+use weir_dataflow::{Result, Secrets};
 use weir_proto::control::{JobStatus, Phase, Problem};
 
 pub use config::{About, Config};
@@ -70,13 +70,14 @@ pub fn start(mut config: Config, listener: TcpListener) -> Result<JobManager> {
     let (inputs, received) = mpsc::unbounded_channel();
     let (monitor, run) =
         (Monitor::new(&config, monitor::unix_ms()), uuid::Uuid::new_v4().simple().to_string());
-    let driver = prepare(config, run.clone(), monitor.clone());
+    let secrets = config.job.as_ref().map(|graph| graph.secrets.clone()).unwrap_or_default();
+    let driver = prepare(config, run.clone(), &secrets, monitor.clone());
     let (publisher, status) = watch::channel(driver.as_ref().map_or_else(invalid_job, Driver::status));
     monitor.follow(&[], &status.borrow(), monitor::unix_ms());
     let archived = CancellationToken::new();
     let (folder, done) = (driver.as_ref().ok().map(Driver::folder), archived.clone().drop_guard());
     if let Some(folder) = folder {
-        let keep = archive::keep(monitor.clone(), folder, run, status.clone());
+        let keep = archive::keep(monitor.clone(), folder, run, secrets, status.clone());
         tokio::spawn(shutdown.clone().run_until_cancelled_owned(keep.map(|()| drop(done))));
     }
     driver::serve(listener, tls.as_ref(), inputs.clone(), status.clone(), shutdown.clone())?;
@@ -93,8 +94,7 @@ pub fn start(mut config: Config, listener: TcpListener) -> Result<JobManager> {
     Ok(JobManager { inputs, status, monitor, archived, _shutdown: shutdown.drop_guard() })
 }
 
-fn prepare(config: Config, run: String, monitor: Monitor) -> Result<Driver, Problem> {
-    let secrets = config.job.as_ref().map(|graph| graph.secrets.clone()).unwrap_or_default();
+fn prepare(config: Config, run: String, secrets: &Secrets, monitor: Monitor) -> Result<Driver, Problem> {
     let driver = Job::new(config, run).and_then(|job| {
         let folder = Folder::open(&job.checkpoint_url).map_err(folder_error)?;
         // A relative path would mean another folder to a TaskManager that runs elsewhere.

@@ -1,7 +1,7 @@
 //! Plays one part in a job, as a [`Launch`] in the environment says: in a pod, or as a child process.
 
 use std::env;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -53,7 +53,7 @@ pub fn serve(launch: Launch, job: Result<Job>) -> Result<()> {
     block_on(async {
         let ending = Ending::on_request(pod_ip.is_some())?;
         let serve_http = async |routes| match pod_ip {
-            Some(ip) => listen(SocketAddr::new(ip, HTTP_PORT))
+            Some(ip) => listen(SocketAddr::new(with_loopback(ip), HTTP_PORT))
                 .await
                 .map(|listener| Some(http::serve(listener, routes))),
             None => Ok(None),
@@ -79,6 +79,11 @@ pub fn serve(launch: Launch, job: Result<Job>) -> Result<()> {
             (Role::TaskManager(_), Err(error)) => Err(error),
         }
     })
+}
+
+/// `kubectl port-forward` dials the pod's loopback.
+fn with_loopback(pod_ip: IpAddr) -> IpAddr {
+    if pod_ip.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() }
 }
 
 fn address(pod_ip: Option<IpAddr>, port_in_pod: u16) -> SocketAddr {

@@ -66,6 +66,9 @@ impl State {
     fn hear(&mut self, terminates: bool) {
         self.is_terminated |= terminates;
         match &self.job {
+            // The job cannot end while nobody reads its output.
+            Some(job) if job.is_cancelled() && terminates => process::exit(TERMINATED),
+            Some(job) if job.is_cancelled() && !self.survives_interrupts => process::exit(INTERRUPTED.into()),
             Some(job) => job.cancel(),
             None if terminates => process::exit(TERMINATED),
             None if self.survives_interrupts => {}

@@ -110,10 +110,10 @@ fn checkpoints(all: &mut Metrics, report: &Report) {
     );
     let last = report.checkpoints.iter().rfind(|checkpoint| checkpoint.status == COMPLETED);
     let since = last.map_or(report.summary.started_ms, |last| last.triggered_ms + last.duration_ms);
-    let age = (report.summary.now_ms - since) as f64 / 1e3;
+    let age = (report.summary.now_ms - since.max(report.summary.started_ms)) as f64 / 1e3;
     all.add(
         "checkpoint_age_seconds",
-        "Since the last one completed, or else since the JobManager started.",
+        "Since the last one completed or the JobManager started, whichever is later.",
         age,
     );
     all.add(
