@@ -116,6 +116,7 @@ def test_a_slow_operator_a_checkpoint_and_a_recovery_show_live_and_in_the_histor
     assert PASSWORD not in page.content()
 
     page.locator(".node", has_text="Source sales").click()
+    page.locator("#sql").scroll_into_view_if_needed()
     page.locator("#sql").select_text()
     selection = page.evaluate("getSelection().toString()")
     assert "SHA512" in selection
