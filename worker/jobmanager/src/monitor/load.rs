@@ -141,13 +141,14 @@ impl Task {
 
 fn overall(subtasks: &[Subtask]) -> Load {
     let loads = || subtasks.iter().map(|subtask| &subtask.load);
+    let holding = || subtasks.iter().filter(|subtask| !subtask.is_idle).map(|subtask| &subtask.load);
     Load {
         in_rate: loads().fold(0.0, |sum, load| sum + load.in_rate),
         out_rate: loads().fold(0.0, |sum, load| sum + load.out_rate),
         busy: loads().map(|load| load.busy).fold(0.0, f64::max),
         backpressure: loads().map(|load| load.backpressure).fold(0.0, f64::max),
-        watermark_ms: loads().filter_map(|load| load.watermark_ms).min(),
-        watermark_lag_ms: loads().filter_map(|load| load.watermark_lag_ms).max(),
+        watermark_ms: holding().filter_map(|load| load.watermark_ms).min(),
+        watermark_lag_ms: holding().filter_map(|load| load.watermark_lag_ms).max(),
     }
 }
 

@@ -355,6 +355,6 @@ pub fn answer(task: TaskId, deploy: &Deploy, checkpoint: u64, output: &[&'static
         operators: vec![OperatorState { shards: vec![shard], ..state(COUNT) }, state(SINK)],
         output: vec![SinkOutput { operator: SINK, prepared }],
         uploaded_bytes: 30,
-        counts: None,
+        ..Acknowledged::default()
     }
 }

@@ -281,8 +281,7 @@ impl Task {
             checkpoint,
             operators: self.nodes.clone().map(state).collect(),
             output: vec![SinkOutput { operator: self.nodes.end as u64 - 1, prepared }],
-            uploaded_bytes: 0,
-            counts: None,
+            ..Acknowledged::default()
         };
         if self.is_source {
             answer.operators[0].source =
