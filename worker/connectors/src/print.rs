@@ -248,7 +248,7 @@ mod tests {
     #[test]
     fn changes_print_as_in_flink_once_the_task_is_idle() {
         let prefix = PrintSink { identifier: Some("out".into()), standard_error: false }.prefix(1, 2);
-        let mut printer = Printer { out: Vec::new(), prefix, lines: Vec::new() };
+        let mut printer = Printer { is_terminal: false, out: Vec::new(), prefix, lines: Vec::new() };
         printer.write(&changes()).unwrap();
         printer.flush().unwrap();
         expect_test::expect![[r#"
@@ -261,7 +261,7 @@ mod tests {
     #[test]
     fn a_closed_pipe_is_an_error() {
         let (_, out) = io::pipe().unwrap();
-        let mut printer = Printer { out, prefix: String::new(), lines: Vec::new() };
+        let mut printer = Printer { is_terminal: false, out, prefix: String::new(), lines: Vec::new() };
         printer.write(&changes()).unwrap();
         assert_eq!(
             printer.flush(),
