@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{DataType, Field, Schema};
 use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -28,7 +28,7 @@ pub fn graph(sink: Files) -> JobGraph {
         detail: String::new(),
         kind,
         inputs,
-        schema: Arc::new(Schema::empty()),
+        schema: Arc::new(Schema::new(vec![Field::new("key", DataType::Int64, true)])),
         retracts: false,
         most_tasks: None,
     };
