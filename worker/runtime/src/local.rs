@@ -143,11 +143,11 @@ async fn run_in(
     if job_manager.monitor().report().summary.has_ended {
         job_manager.archived().await;
     }
-    shutdown.cancel();
     // It would take the end of the TaskManagers for a failure.
     if abandon.is_cancelled() {
         drop(job_manager);
     }
+    shutdown.cancel();
     while task_managers.join_next().await.is_some() {}
     summary
 }

@@ -1,7 +1,7 @@
 //! Serves the TaskManagers' and the operator's gRPC calls.
 //!
 //! Invariant: the driver hears of a stream before any of its reports, gets those in order, and is always
-//! told when the stream ends. Heartbeats stay here, so an idle job does not wake the machine.
+//! told when the stream ends before it does. Heartbeats stay here, so an idle job does not wake the machine.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -114,7 +114,9 @@ impl Workers for Service {
             .map_err(|_| Status::unavailable("this JobManager runs no job"))?;
         tokio::spawn(async move {
             shutdown.run_until_cancelled(relay(connection, request.into_inner(), &outbox, &inputs)).await;
-            inputs.send(Input::Event(Event::Detached(connection))).ok();
+            if !shutdown.is_cancelled() {
+                inputs.send(Input::Event(Event::Detached(connection))).ok();
+            }
         });
         Ok(Response::new(UnboundedReceiverStream::new(commands)))
     }
