@@ -53,8 +53,8 @@ impl Job {
     /// In a pod or a child TaskManager, it plays that part and then ends the process. So the code after
     /// this call runs only in the process that a user started.
     pub fn run(self) -> Result<Summary> {
-        let job = self.lower();
-        if let Some(launch) = weir_runtime::launch_from_env()? {
+        let (launch, job) = (weir_runtime::launch_from_env()?, self.lower());
+        if let Some(launch) = launch {
             weir_runtime::serve(launch, job)?;
             std::process::exit(0);
         }

@@ -3,12 +3,13 @@
 //! Invariant: it is gone within [`LIMIT`] of the first signal, whatever the rest of the job does, and at
 //! once after the second.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::signal::unix::SignalKind;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use weir_dataflow::Result;
+use weir_dataflow::{Error, Result};
 use weir_jobmanager::JobManager;
 use weir_proto::control::{JobStatus, Phase};
 
@@ -21,6 +22,23 @@ const SUCCESSION: Duration = Duration::from_secs(20);
 /// Lets the last status reach those who watch it.
 const LINGER: Duration = Duration::from_millis(100);
 
+/// Set once an [`Ending`] hears the signals.
+static IS_SERVING: AtomicBool = AtomicBool::new(false);
+
+/// Makes SIGTERM end a process that is still planning its job. The first process of a container would ignore it.
+pub fn exit_if_told_before_serving() -> Result<()> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::transient)?;
+    let mut terminate = runtime.block_on(async { catch(SignalKind::terminate()) })?;
+    let listen = move || {
+        runtime.block_on(terminate.recv());
+        if !IS_SERVING.load(Ordering::SeqCst) {
+            std::process::exit(0);
+        }
+    };
+    std::thread::Builder::new().spawn(listen).map(drop).map_err(Error::transient)
+}
+
 pub struct Ending {
     /// The process is to hand its work over.
     pub leave: CancellationToken,
@@ -31,6 +49,7 @@ pub struct Ending {
 impl Ending {
     pub fn on_request(in_pod: bool) -> Result<Self> {
         let mut terminate = catch(SignalKind::terminate())?;
+        IS_SERVING.store(true, Ordering::SeqCst);
         // Ctrl-C reaches the children too, and they are needed for the parent's last checkpoint.
         drop(catch(SignalKind::interrupt())?);
         let (leave, now) = (CancellationToken::new(), CancellationToken::new());

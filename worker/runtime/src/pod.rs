@@ -13,11 +13,14 @@ use weir_proto::launch::{
 };
 use weir_proto::tls::Tls;
 
-use crate::ending::Ending;
+use crate::ending::{self, Ending};
 use crate::{DEFAULT_CHECKPOINT_INTERVAL, Job, block_on, http, listen, logging, memory};
 
-/// The part that this process was started to play, if any.
+/// The part that this process was started to play, if any. A pod calls this before it plans its job.
 pub fn launch_from_env() -> Result<Option<Launch>> {
+    if env::var_os(POD_IP_VARIABLE).is_some() {
+        ending::exit_if_told_before_serving()?;
+    }
     let launch = env::var(LAUNCH_VARIABLE).ok().map(|json| serde_json::from_str(&json)).transpose();
     launch.map_err(|cause| Error::invalid(format!("{LAUNCH_VARIABLE} is not valid: {cause}; unset it")))
 }
