@@ -32,7 +32,7 @@ pub async fn keep(
         let ended = status.wait_for(|status| {
             has_led |=
                 matches!(status.phase(), Phase::Deploying | Phase::Restarting) || status.parallelism > 0;
-            matches!(status.phase(), Phase::Stopped | Phase::Finished | Phase::Failed)
+            crate::is_over(status)
         });
         has_ended = timeout(INTERVAL, ended).await.is_ok();
         let archive = Archive { format: FORMAT, report: monitor.report(), series: monitor.series() };

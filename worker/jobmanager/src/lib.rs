@@ -2,7 +2,8 @@
 //! commits its output.
 //!
 //! `machine` makes every decision and does no I/O; `driver` does the I/O and makes no decision. `monitor`
-//! watches them, for `web` to show and `archive` to keep. This crate knows no SQL, no particular operator or connector, and nothing of Kubernetes.
+//! watches them, for `web` to show and `archive` to keep. This crate knows no SQL,
+//! no particular operator or connector, and nothing of Kubernetes.
 
 mod archive;
 mod config;
@@ -61,6 +62,11 @@ impl JobManager {
     pub fn leave(&self) {
         self.inputs.send(Input::Event(Event::Leave)).ok();
     }
+}
+
+/// Whether the job has reached a phase that it never leaves.
+pub fn is_over(status: &JobStatus) -> bool {
+    matches!(status.phase(), Phase::Stopped | Phase::Finished | Phase::Failed)
 }
 
 /// Starts a JobManager on the current tokio runtime. It fails only if it cannot serve: whatever is wrong

@@ -10,7 +10,7 @@ use tokio::signal::unix::SignalKind;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use weir_dataflow::{Error, Result};
-use weir_jobmanager::JobManager;
+use weir_jobmanager::{JobManager, is_over};
 use weir_proto::control::{JobStatus, Phase};
 
 use crate::{catch, children};
@@ -90,8 +90,4 @@ impl Ending {
 fn has_work(status: &JobStatus) -> bool {
     let leads = !is_over(status) && !matches!(status.phase(), Phase::Starting | Phase::Standby);
     leads && !status.task_managers.is_empty()
-}
-
-fn is_over(status: &JobStatus) -> bool {
-    matches!(status.phase(), Phase::Stopped | Phase::Finished | Phase::Failed)
 }

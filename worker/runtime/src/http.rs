@@ -23,14 +23,16 @@ pub fn serve(listener: TcpListener, routes: Router) -> JoinSet<()> {
     serving
 }
 
-/// On loopback. Without a `port`, the usual one or else any that is free. Also returns the URL.
-pub async fn listen_locally(port: Option<u16>) -> Result<(TcpListener, String)> {
-    let listener = match listen((Ipv4Addr::LOCALHOST, port.unwrap_or(HTTP_PORT)).into()).await {
-        Err(_) if port.is_none() => listen((Ipv4Addr::LOCALHOST, 0).into()).await?,
-        outcome => outcome.map_err(|error| Error::invalid(format!("{error}; choose another port")))?,
-    };
-    let url = format!("http://{}/", listener.local_addr().map_err(Error::transient)?);
-    Ok((listener, url))
+/// On loopback. Without a `port`, the usual one or else any that is free.
+pub async fn listen_locally(port: Option<u16>) -> Result<TcpListener> {
+    match listen((Ipv4Addr::LOCALHOST, port.unwrap_or(HTTP_PORT)).into()).await {
+        Err(_) if port.is_none() => listen((Ipv4Addr::LOCALHOST, 0).into()).await,
+        outcome => outcome.map_err(|error| Error::invalid(format!("{error}; choose another port"))),
+    }
+}
+
+pub fn url_of(listener: &TcpListener) -> Result<String> {
+    Ok(format!("http://{}/", listener.local_addr().map_err(Error::transient)?))
 }
 
 pub fn task_manager_routes(job: String, slots: u32, stats: watch::Receiver<Stats>) -> Router {
@@ -58,9 +60,9 @@ pub fn serve_history(url: &str, address: Option<SocketAddr>, started: impl FnOnc
             (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
         let listener = match address {
             Some(address) => listen(address).await?,
-            None => listen_locally(None).await?.0,
+            None => listen_locally(None).await?,
         };
-        started(&format!("http://{}/", listener.local_addr().map_err(Error::transient)?));
+        started(&url_of(&listener)?);
         let _serving = serve(listener, weir_jobmanager::history_routes(folder));
         tokio::select! {
             _ = interrupt.recv() => Ok(()),

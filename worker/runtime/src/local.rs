@@ -9,7 +9,7 @@ use tokio::signal::unix::SignalKind;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use weir_dataflow::{Error, JobGraph, Result};
-use weir_jobmanager::JobManager;
+use weir_jobmanager::{JobManager, is_over};
 use weir_proto::control::{JobStatus, Phase};
 use weir_proto::launch::{Launch, Restore, Role, TaskManagerLaunch};
 use weir_proto::manifest::Counts;
@@ -99,7 +99,8 @@ async fn run_in(
         tls: None,
     };
     let started = SystemTime::now();
-    let (web_listener, url) = http::listen_locally(options.dashboard_port).await?;
+    let web_listener = http::listen_locally(options.dashboard_port).await?;
+    let url = http::url_of(&web_listener)?;
     let job_manager = weir_jobmanager::start(config, listener)?;
     let mut displays = http::serve(web_listener, weir_jobmanager::job_routes(job_manager.monitor()));
     tracing::info!("the dashboard is at {url}");
@@ -154,8 +155,6 @@ async fn run_in(
 
 async fn until_over(job_manager: &JobManager) -> Result<JobStatus> {
     let mut status = job_manager.status();
-    let is_over =
-        |status: &JobStatus| matches!(status.phase(), Phase::Finished | Phase::Stopped | Phase::Failed);
     let over = status.wait_for(is_over).await;
     over.map(|status| status.clone()).map_err(|_| Error::transient("the JobManager ended"))
 }

@@ -124,7 +124,7 @@ impl Monitor {
         if seen.status != *status && seen.ended_ms.is_none() {
             seen.report.follow(&seen.status, status, now_ms);
             seen.status = status.clone();
-            if matches!(status.phase(), Phase::Stopped | Phase::Finished | Phase::Failed) {
+            if crate::is_over(status) {
                 seen.report.abandon_checkpoint(now_ms);
                 seen.report = seen.report_at(now_ms);
                 (seen.report.summary.has_ended, seen.ended_ms) = (true, Some(now_ms));

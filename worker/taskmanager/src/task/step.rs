@@ -142,11 +142,8 @@ impl Step {
         if idle {
             // Rows that left after the news could be late.
             self.walk(&mut |step| {
-                step.call(
-                    |body, below| if let Body::Operator(it, _) = body { it.go_idle(below) } else { Ok(()) },
-                )?;
-                step.flush_body()?;
-                step.each_outlet(Outlet::flush)
+                step.call_operator(|operator, below| operator.go_idle(below))?;
+                step.flush_own()
             })?;
         }
         self.walk(&mut |step| {
@@ -163,10 +160,7 @@ impl Step {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        self.walk(&mut |step| {
-            step.flush_body()?;
-            step.each_outlet(Outlet::flush)
-        })
+        self.walk(&mut Self::flush_own)
     }
 
     /// Emits everything, as the input has ended.
@@ -186,11 +180,7 @@ impl Step {
                 return Ok(());
             }
             rang = true;
-            step.call(
-                |body, below| {
-                    if let Body::Operator(operator, _) = body { operator.wake(now, below) } else { Ok(()) }
-                },
-            )
+            step.call_operator(|operator, below| operator.wake(now, below))
         })?;
         Ok(rang)
     }
@@ -250,6 +240,22 @@ impl Step {
         };
         taken.operators.push((state, snapshot));
         Ok(())
+    }
+
+    fn flush_own(&mut self) -> Result<()> {
+        self.flush_body()?;
+        self.each_outlet(Outlet::flush)
+    }
+
+    /// Does nothing in a source or a sink.
+    fn call_operator(
+        &mut self,
+        call: impl FnOnce(&mut dyn Operator, &mut Below) -> Result<()>,
+    ) -> Result<()> {
+        self.call(|body, below| match body {
+            Body::Operator(operator, _) => call(operator.as_mut(), below),
+            Body::Source | Body::Sink(_) => Ok(()),
+        })
     }
 
     fn flush_body(&mut self) -> Result<()> {
