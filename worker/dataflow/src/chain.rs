@@ -24,7 +24,8 @@ impl JobGraph {
         for (index, node) in self.nodes.iter().enumerate() {
             let chain = match node.inputs[..] {
                 [Edge { from, partitioning: Partitioning::Forward }]
-                    if self.nodes[from].most_tasks == node.most_tasks =>
+                    if self.nodes[from].most_tasks == node.most_tasks
+                        && self.loop_of(from) == self.loop_of(index) =>
                 {
                     chain_of[from]
                 }

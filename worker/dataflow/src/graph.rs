@@ -10,7 +10,7 @@ use std::time::Duration;
 use arrow::datatypes::SchemaRef;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Expression, MaxParallelism, OperatorFactory, Secrets, Sink, Source};
+use crate::{Expression, Loop, MaxParallelism, Mode, OperatorFactory, Secrets, Sink, Source};
 
 /// A position in [`JobGraph::nodes`].
 pub type NodeIndex = usize;
@@ -141,6 +141,8 @@ impl Node {
 pub struct JobGraph {
     /// Every node comes after its inputs.
     pub nodes: Vec<Node>,
+    pub mode: Mode,
+    pub loops: Vec<Loop>,
     pub max_parallelism: MaxParallelism,
     /// The number of rows to aim for in a batch.
     pub batch_rows: usize,
@@ -157,6 +159,8 @@ impl JobGraph {
     pub fn new(nodes: Vec<Node>) -> Self {
         Self {
             nodes,
+            mode: Mode::Streaming,
+            loops: Vec::new(),
             max_parallelism: MaxParallelism::default(),
             batch_rows: 4096,
             buffer_timeout: Duration::from_millis(100),
@@ -184,6 +188,6 @@ impl JobGraph {
     pub fn fingerprint(&self) -> u64 {
         let nodes: Vec<_> =
             self.nodes.iter().map(|node| (node.id, &node.detail, &node.inputs, node.most_tasks)).collect();
-        xxh3_64(format!("{:?}", (self.max_parallelism, nodes)).as_bytes())
+        xxh3_64(format!("{:?}", (self.max_parallelism, nodes, self.mode, &self.loops)).as_bytes())
     }
 }

@@ -9,7 +9,10 @@ use std::time::SystemTime;
 
 use arrow::array::{ArrayRef, RecordBatch};
 
-use crate::{Batch, CachePool, Clock, EventTime, KeyedStore, MaxParallelism, Result, StateList, TaskContext};
+use crate::{
+    Batch, CachePool, Clock, EventTime, InputSize, KeyedStore, MaxParallelism, Result, Round, Spill,
+    StateList, TaskContext,
+};
 
 /// Computes one column from a batch.
 pub trait Expression: Debug + Send + Sync {
@@ -77,6 +80,20 @@ pub trait Operator: Send {
     fn start(&mut self, _restored: Vec<StateList>) -> Result<()> {
         Ok(())
     }
+
+    /// In batch mode, before any row, of an operator with several inputs: the order in which it wants them.
+    fn order_inputs(&mut self, sizes: &[InputSize]) -> Vec<usize> {
+        (0..sizes.len()).collect()
+    }
+
+    /// In batch mode, for each input, even an empty one: it has no more rows. After the last come the final
+    /// watermark and a [`flush`](Self::flush), and only then do the operators below hear of the end.
+    fn end_input(&mut self, _input: usize, _out: &mut dyn Output) -> Result<()> {
+        Ok(())
+    }
+
+    /// In a [loop](crate::Loop), before anything else of each round.
+    fn begin_round(&mut self, _round: Round) {}
 }
 
 pub struct OperatorContext {
@@ -88,6 +105,7 @@ pub struct OperatorContext {
     pub cache_bytes: usize,
     /// Where its state tables may borrow more.
     pub pool: CachePool,
+    pub spill: Spill,
     /// The input watermark of the restored checkpoint, or [`EventTime::START`].
     pub watermark: EventTime,
     pub clock: Clock,
@@ -103,6 +121,11 @@ pub trait OperatorFactory: Debug + Send + Sync {
 
     fn accepts_state(&self, stored_schema: &str) -> bool {
         self.state_schema().is_some_and(|own| own == stored_schema)
+    }
+
+    /// Whether it gathers rows in memory and spills the rest, and so needs as much memory as one with keyed state.
+    fn spills(&self) -> bool {
+        false
     }
 
     fn create(&self, context: OperatorContext) -> Result<Box<dyn Operator>>;

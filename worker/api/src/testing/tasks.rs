@@ -210,6 +210,7 @@ impl Tasks {
             NodeKind::Source(_) => Box::new(Endpoint(None)),
             NodeKind::Sink(sink) => Box::new(Endpoint(Some(sink.writer(&task)?))),
             NodeKind::Operator(factory) => factory.create(OperatorContext {
+                spill: weir_dataflow::Spill::default(),
                 task,
                 max_parallelism,
                 store: Some(store.clone() as Arc<dyn KeyedStore>),

@@ -225,6 +225,7 @@ impl Harness {
             stash: weir_dataflow::Stash { folder: String::new(), open_folder: |_| unreachable!() },
         };
         let context = OperatorContext {
+            spill: weir_dataflow::Spill::default(),
             task,
             max_parallelism: MaxParallelism::default(),
             store: self.factory.state_schema().map(|_| store.clone() as Arc<dyn KeyedStore>),

@@ -134,6 +134,7 @@ impl<'a> Builder<'a> {
             store: store.clone().map(|store| store as Arc<dyn KeyedStore>),
             cache_bytes: shared.graph.cache_bytes.map_or(share, |most| most.min(share)),
             pool: shared.caches.clone(),
+            spill: Default::default(),
             watermark,
             clock: Clock::default(),
         })?;
