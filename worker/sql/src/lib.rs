@@ -27,7 +27,7 @@ pub use functions::{Body, Functions, Kernel};
 pub use parse::split::{Piece, Splitter, holds_secret};
 pub use planner::session::{Listing, Reply, ResultMode, Session, Vocabulary};
 pub use planner::{ColumnInfo, Planner, ScriptError};
-pub use settings::Settings;
+pub use settings::{RuntimeMode, Settings};
 use weir_dataflow::{Connector, JobGraph};
 pub use weir_operators::aggregate::{Fold, FoldStep};
 

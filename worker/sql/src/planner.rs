@@ -2,6 +2,9 @@
 //!
 //! Invariant: each script is parsed alone, so an open quote or comment never reaches the next. Their lines
 //! are numbered on, since a place tells one statement from another.
+//!
+//! The automatic mode is known only once all sources are. So scripts are bound for batch mode, which refuses no
+//! query that streaming allows, and bound once more if a source turns out to need streaming.
 
 pub mod session;
 
@@ -13,8 +16,12 @@ use weir_dataflow::{JobGraph, Secrets};
 use crate::bind::Binder;
 use crate::error::{Result, SqlError};
 use crate::limits::STACK_BYTES;
+use crate::parse::ast::Statement;
 use crate::variables::Variables;
-use crate::{Environment, Functions, Plan, StandIn, lower, parse};
+use crate::{Environment, Functions, Plan, RuntimeMode, StandIn, lower, parse};
+
+/// Something that was done to the binder, and can be done to another.
+type Deed = Box<dyn Fn(&mut Binder, &mut Variables) -> Result<()>>;
 
 /// After an error it is of no further use.
 pub struct Planner<'a> {
@@ -22,6 +29,7 @@ pub struct Planner<'a> {
     variables: Variables<'a>,
     /// The first line of each script, and then that of the next.
     starts: Vec<u64>,
+    deeds: Vec<Deed>,
 }
 
 /// A mistake in one of a [`Planner`]'s scripts.
@@ -44,7 +52,7 @@ pub struct ColumnInfo {
 impl<'a> Planner<'a> {
     pub fn new(env: &'a Environment<'a>, functions: Functions) -> Self {
         let variables = Variables { lookup: env.variable, stand_in: None, secrets: Secrets::default() };
-        Self { binder: Binder::new(env.connectors, functions), variables, starts: vec![1] }
+        Self { binder: Binder::new(env.connectors, functions), variables, starts: vec![1], deeds: Vec::new() }
     }
 
     pub(crate) fn standing_in(mut self, stand_in: Option<StandIn<'a>>) -> Self {
@@ -52,24 +60,25 @@ impl<'a> Planner<'a> {
         self
     }
 
+    /// Does what `SET 'execution.runtime-mode'` does, and counts as no script.
+    pub fn set_mode(&mut self, mode: RuntimeMode) -> Result<(), ScriptError> {
+        self.perform(Box::new(move |binder, _| binder.set_mode(mode)))
+    }
+
     /// Runs the statements of one more script.
     pub fn execute(&mut self, script: &str) -> Result<(), ScriptError> {
-        let start = self.number(script);
-        self.guarded(|binder, variables| {
-            parse::script(script, start)?.into_iter().try_for_each(|statement| {
-                let at = statement.at;
-                binder.statement(statement, variables).map_err(|error| error.within(at))
-            })
-        })
+        let (start, script) = (self.number(script), script.to_owned());
+        self.perform(Box::new(move |binder, variables| bind_all(binder, parse::script(&script, start)?, variables)))
     }
 
     /// Declares the temporary view `name`. Its `query` counts as one more script, and keeps its order.
     pub fn create_view(&mut self, name: &[&str], query: &str) -> Result<(), ScriptError> {
         let start = self.number(query);
-        self.guarded(|binder, variables| {
-            let statement = parse::view(placed(name, start), query, start)?;
+        let (name, query) = (placed(name, start), query.to_owned());
+        self.perform(Box::new(move |binder, variables| {
+            let statement = parse::view(name.clone(), &query, start)?;
             binder.statement(statement, variables).map_err(|error| error.within(start))
-        })
+        }))
     }
 
     /// Those of a table or a view. A mistake counts as one in the last script.
@@ -85,14 +94,24 @@ impl<'a> Planner<'a> {
     /// Leaves the INSERTs so far out of the job.
     pub fn forget_inserts(&mut self) {
         self.binder.forget_inserts();
+        self.deeds.push(Box::new(|binder, _| {
+            binder.forget_inserts();
+            Ok(())
+        }));
     }
 
     /// Plans all the INSERTs as one job.
     pub fn finish(mut self) -> Result<Plan, ScriptError> {
-        let mut plan = self.guarded(|binder, _| {
-            let connectors = binder.connectors.clone();
-            let (rels, configuration) = std::mem::take(binder).finish()?;
+        let deeds = std::mem::take(&mut self.deeds);
+        let mut plan = self.guarded(|binder, variables| {
+            let (connectors, mut again) = (binder.connectors.clone(), binder.for_streaming());
+            let (mut rels, mut configuration) = std::mem::take(binder).finish()?;
+            if configuration.mode == RuntimeMode::Automatic && rels.needs_streaming(&connectors) {
+                deeds.iter().try_for_each(|deed| deed(&mut again, variables))?;
+                (rels, configuration) = again.finish()?;
+            }
             let mut graph = JobGraph::new(lower::nodes(&rels, &connectors, &configuration)?);
+            graph.mode = rels.mode;
             configuration.tune(&mut graph);
             Ok(Plan { graph, notices: configuration.notices(), settings: configuration.settings })
         })?;
@@ -105,6 +124,12 @@ impl<'a> Planner<'a> {
         let start = self.starts[self.starts.len() - 1];
         self.starts.push(start + 1 + script.bytes().filter(|byte| b"\r\n".contains(byte)).count() as u64);
         Location::new(start, 1)
+    }
+
+    fn perform(&mut self, deed: Deed) -> Result<(), ScriptError> {
+        self.guarded(&deed)?;
+        self.deeds.push(deed);
+        Ok(())
     }
 
     fn guarded<T>(
@@ -127,6 +152,13 @@ impl Drop for Planner<'_> {
     fn drop(&mut self) {
         stacker::grow(STACK_BYTES, || drop(std::mem::take(&mut self.binder)));
     }
+}
+
+fn bind_all(binder: &mut Binder, statements: Vec<Statement>, variables: &mut Variables) -> Result<()> {
+    statements.into_iter().try_for_each(|statement| {
+        let at = statement.at;
+        binder.statement(statement, variables).map_err(|error| error.within(at))
+    })
 }
 
 fn placed(name: &[&str], at: Location) -> Vec<Ident> {

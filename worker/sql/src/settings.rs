@@ -33,10 +33,23 @@ impl std::fmt::Debug for Settings {
     }
 }
 
+/// The values of `execution.runtime-mode`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RuntimeMode {
+    #[default]
+    Streaming,
+    Batch,
+    /// Batch if every source ends and only inserts, and streaming otherwise.
+    Automatic,
+}
+
+pub(crate) const MODE: &str = "execution.runtime-mode";
+
 /// Everything that the script has set so far.
 #[derive(Default)]
 pub(crate) struct Configuration {
     pub settings: Settings,
+    pub mode: RuntimeMode,
     pub session: Session,
     /// `None` is UTC.
     pub time_zone: Option<String>,
@@ -62,6 +75,7 @@ pub(crate) struct Configuration {
 /// The settings that Flink reads at each INSERT, and that hold for all of them here.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct JobWide {
+    mode: RuntimeMode,
     state_ttl: Option<Duration>,
     idle_timeout: Option<Duration>,
     upsert_materialize: Option<bool>,
@@ -71,6 +85,7 @@ pub(crate) struct JobWide {
 impl JobWide {
     pub fn differing_key(self, other: Self) -> Option<&'static str> {
         let keys = [
+            (MODE, self.mode != other.mode),
             ("table.exec.state.ttl", self.state_ttl != other.state_ttl),
             ("table.exec.source.idle-timeout", self.idle_timeout != other.idle_timeout),
             ("table.exec.sink.upsert-materialize", self.upsert_materialize != other.upsert_materialize),
@@ -95,6 +110,10 @@ const HONOURED: &[(&str, Apply)] = &[
     }),
     ("execution.checkpointing.mode", |all, text| {
         choice(&mut all.settings.at_least_once, text, &[("EXACTLY_ONCE", false), ("AT_LEAST_ONCE", true)])
+    }),
+    (MODE, |all, text| {
+        use RuntimeMode::{Automatic, Batch, Streaming};
+        choice(&mut all.mode, text, &[("streaming", Streaming), ("batch", Batch), ("automatic", Automatic)])
     }),
     ("parallelism.default", parallelism),
     ("pipeline.auto-watermark-interval", |all, text| duration(&mut all.watermark_interval, text)),
@@ -176,18 +195,20 @@ impl Configuration {
         match key {
             // The most, which refuses no parallelism.
             "pipeline.max-parallelism" => self.set(key, "32768"),
+            // Likewise, it refuses no job that another value would allow.
+            MODE => self.set(key, "automatic"),
             _ if !key.ends_with(".dir") && known.any(|known| *known == key) => Ok(()),
             _ => self.set(key, value),
         }
     }
 
     pub fn job_wide(&self) -> JobWide {
-        let Self { state_ttl, idle_timeout, upsert_materialize, drops_nulls, .. } = *self;
-        JobWide { state_ttl, idle_timeout, upsert_materialize, drops_nulls }
+        let Self { mode, state_ttl, idle_timeout, upsert_materialize, drops_nulls, .. } = *self;
+        JobWide { mode, state_ttl, idle_timeout, upsert_materialize, drops_nulls }
     }
 
     pub fn set_job_wide(&mut self, all: JobWide) {
-        (self.state_ttl, self.idle_timeout) = (all.state_ttl, all.idle_timeout);
+        (self.mode, self.state_ttl, self.idle_timeout) = (all.mode, all.state_ttl, all.idle_timeout);
         (self.upsert_materialize, self.drops_nulls) = (all.upsert_materialize, all.drops_nulls);
     }
 

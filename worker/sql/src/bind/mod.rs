@@ -45,7 +45,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sqlparser::ast::Ident;
-use weir_dataflow::Connector;
+use weir_dataflow::{Connector, Mode};
 
 use self::catalog::Catalog;
 use self::definition::filled;
@@ -57,7 +57,7 @@ use crate::functions::Functions;
 use crate::parse::ast::{Statement, StatementKind};
 use crate::planner::ColumnInfo;
 use crate::rel::{Column, RelId, Rels, Sink};
-use crate::settings::{Configuration, JobWide};
+use crate::settings::{Configuration, JobWide, MODE, RuntimeMode};
 use crate::table::TableOption;
 use crate::variables::Variables;
 
@@ -77,6 +77,8 @@ pub struct Binder {
     settings: Vec<TableOption>,
     /// As they were at the INSERTs.
     job_wide: Option<JobWide>,
+    /// What the automatic mode stands for is streaming, and not batch.
+    automatic_streams: bool,
     /// The CTEs in scope, innermost last.
     ctes: Vec<(String, RelId)>,
     /// One for each table that is written, with the rows of each INSERT.
@@ -90,6 +92,15 @@ pub struct Binder {
 impl Binder {
     pub fn new(connectors: &[Arc<dyn Connector>], functions: Functions) -> Self {
         Self { connectors: connectors.to_vec(), functions, ..Self::default() }
+    }
+
+    /// One that has bound nothing yet, and takes the automatic mode for streaming.
+    pub fn for_streaming(&self) -> Self {
+        Self { automatic_streams: true, ..Self::new(&self.connectors, self.functions.clone()) }
+    }
+
+    pub fn set_mode(&mut self, mode: RuntimeMode) -> Result<()> {
+        self.set(TableOption { at: START, key: MODE.into(), value: format!("{mode:?}"), stands_in: false })
     }
 
     pub fn statement(&mut self, statement: Statement, variables: &mut Variables) -> Result<()> {
@@ -116,10 +127,15 @@ impl Binder {
         self.sinks.iter().map(|(_, inputs)| inputs.len()).sum()
     }
 
-    /// A statement may have changed the database, or replaced the session.
+    /// A statement may have changed the database or the mode, or replaced the session.
     fn refresh_session(&mut self) {
         self.configuration.session.database = self.catalog.namespaces.current.name.as_str().into();
         self.configuration.session.functions = self.functions.clone();
+        self.rels.mode = match self.configuration.mode {
+            RuntimeMode::Streaming => Mode::Streaming,
+            RuntimeMode::Automatic if self.automatic_streams => Mode::Streaming,
+            RuntimeMode::Automatic | RuntimeMode::Batch => Mode::Batch,
+        };
     }
 
     pub fn columns_of(&mut self, name: &[Ident]) -> Result<Vec<ColumnInfo>> {
@@ -183,6 +199,7 @@ impl Binder {
             ));
         }
         self.configuration.set_job_wide(self.job_wide.unwrap_or_default());
+        self.refresh_session();
         self.write_dead_letters()?;
         self.hints.finish(&self.configuration)?;
         self.tuning_options.iter().for_each(|key| self.configuration.has_no_effect(key));

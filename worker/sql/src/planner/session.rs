@@ -14,7 +14,7 @@ use weir_dataflow::Sink;
 
 use self::display::Display;
 pub use self::display::ResultMode;
-use super::{Planner, ScriptError};
+use super::{Planner, ScriptError, bind_all};
 use crate::bind::Binder;
 use crate::error::{Result, SqlError};
 use crate::parse::ast::{Statement, StatementKind};
@@ -131,6 +131,12 @@ impl<'a> Session<'a> {
             let (command, statements) = command::read(&statement.text, start)?;
             Turn { binder, variables, display: &mut self.display, start }.take(command, statements, results)
         })?;
+        if !matches!(effect, Effect::Nothing(_)) {
+            let text = statement.text.clone();
+            planner.deeds.push(Box::new(move |binder, variables| {
+                bind_all(binder, command::read(&text, start)?.1, variables)
+            }));
+        }
         Ok(match effect {
             Effect::Nothing(reply) => {
                 planner.starts.pop();

@@ -34,6 +34,7 @@ use std::rc::Rc;
 
 use datafusion_common::DFSchema;
 use sqlparser::tokenizer::Location;
+use weir_dataflow::Mode;
 
 pub use self::aggregate::Call;
 pub use self::columns::{
@@ -122,9 +123,15 @@ pub struct Rels {
     rels: Vec<Rel>,
     known: HashMap<(Op, Vec<RelId>, Vec<Column>), RelId>,
     total_columns: usize,
+    /// Of the statement that is being bound, and in the end of the job.
+    pub mode: Mode,
 }
 
 impl Rels {
+    pub fn is_batch(&self) -> bool {
+        self.mode == Mode::Batch
+    }
+
     pub fn all(&self) -> &[Rel] {
         &self.rels
     }

@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::datatypes::Field;
+use arrow::datatypes::{Field, Schema};
 use datafusion_expr::Expr;
 use weir_dataflow::types::sql_name;
-use weir_dataflow::{NodeKind, RangeFilter, SourceNode};
+use weir_dataflow::{Connector, NodeKind, RangeFilter, Source, SourceNode};
 
 use super::{Column, Rel, RelId, Rels, Role, positions, pruning};
-use crate::error::Result;
+use crate::error::{Result, SqlError};
 use crate::lower::{Blueprint, Digest, Identity, Layout, Lower, Lowering, Needs, Stream};
 use crate::table::Table;
 
@@ -38,6 +38,28 @@ impl Rels {
         let at = scan.table.at;
         self.add(scan, Vec::new(), columns, at)
     }
+
+    /// Whether a sink reads a table that batch mode cannot.
+    pub fn needs_streaming(&self, connectors: &[Arc<dyn Connector>]) -> bool {
+        let sinks = (0..self.all().len()).map(RelId).filter(|&id| self[id].is_sink());
+        let read = self.all().iter().zip(self.reached_from(sinks)).filter(|(_, is_reached)| *is_reached);
+        read.filter_map(|(rel, _)| rel.as_step::<Scan>()).any(|Scan { table, .. }| {
+            let source = table.pruned_source(connectors, Arc::new(Schema::empty()), None, None);
+            source.is_ok_and(|source| check_for_batch(table, source.as_ref()).is_err())
+        })
+    }
+}
+
+fn check_for_batch(table: &Table, source: &dyn Source) -> Result<()> {
+    let name = &table.name;
+    let message = if !source.is_bounded() {
+        format!("batch mode needs input that ends, and table `{name}` has no end; bound it, or use streaming mode")
+    } else if source.retracts() {
+        format!("batch mode reads only inserts, and table `{name}` is a changelog; use streaming mode")
+    } else {
+        return Ok(());
+    };
+    Err(SqlError::new(table.at, message))
 }
 
 impl Scan {
@@ -100,6 +122,9 @@ impl Lower for Scan {
         let (range_filter, ranges) = self.range_filter(step)?.unzip();
         let source =
             self.table.pruned_source(step.connectors, layout.schema(), partition_filter, range_filter)?;
+        if step.rels.is_batch() {
+            check_for_batch(&self.table, source.as_ref())?;
+        }
         detail.extend(ranges.filter(|_| source.skips_ranges()).map(|ranges| format!("row groups: {ranges}")));
 
         let mut computed = Vec::new();

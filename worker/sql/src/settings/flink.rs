@@ -2,7 +2,6 @@
 
 /// Keys that change results, with the one value that weir can honour.
 pub const FIXED: &[(&str, &str)] = &[
-    ("execution.runtime-mode", "streaming"),
     ("table.builtin-catalog-name", "default_catalog"),
     ("table.builtin-database-name", "default_database"),
     ("table.exec.emit.early-fire.enabled", "false"),

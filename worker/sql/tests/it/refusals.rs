@@ -205,11 +205,11 @@ fn constructs_that_are_not_supported() {
     expect![[r#"
         INSERT OVERWRITE totals SELECT item, id FROM orders
           line 2, column 1: INSERT OVERWRITE is not supported yet
-        SET 'execution.runtime-mode' = 'batch'
-          line 2, column 5: setting 'execution.runtime-mode' to anything but 'streaming' is not supported yet
+        SET 'table.sql-dialect' = 'hive'
+          line 2, column 5: setting 'table.sql-dialect' to anything but 'default' is not supported yet
     "#]]
     .assert_eq(&refusals(
         "INSERT OVERWRITE totals SELECT item, id FROM orders
-         SET 'execution.runtime-mode' = 'batch'",
+         SET 'table.sql-dialect' = 'hive'",
     ));
 }
