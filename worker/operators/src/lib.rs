@@ -4,16 +4,20 @@
 //! at a time, and keep all their state in the tables of [`weir_state`].
 
 pub mod aggregate;
+pub mod analytic;
 mod batches;
 mod calc;
 mod columns;
 pub mod join;
 pub mod order;
+pub mod order_by;
 pub mod over;
 pub mod pattern;
 mod pending;
 pub mod rank;
 pub mod sort;
+pub mod sorter;
+pub mod spool;
 pub mod timed_join;
 pub mod unnest;
 pub mod upsert;

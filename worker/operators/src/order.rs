@@ -3,6 +3,7 @@
 //! Invariant: rows compare as their bytes do, and no row's bytes are a prefix of another's. State holds
 //! these bytes, so they never change.
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema};
 use weir_dataflow::key::Keys;
 use weir_dataflow::types::sql_name;
@@ -51,17 +52,34 @@ impl Order {
         Vec::from_iter(keys.map(|(key, data_type)| sql_name(data_type) + key.direction())).join(", ")
     }
 
+    /// By only so many of the keys.
+    #[must_use]
+    pub fn first(&self, count: usize) -> Self {
+        Self { keys: self.keys[..count].to_vec(), types: self.types[..count].to_vec() }
+    }
+
     pub fn encode(&self, batch: &Batch) -> Result<Keys> {
-        let column = |key: &SortKey| {
-            let mut values = Keys::encode(&batch.rows().columns()[key.column..=key.column], batch.len())?;
-            if key.descending {
+        self.encode_rows(batch.rows())
+    }
+
+    pub fn encode_rows(&self, batch: &RecordBatch) -> Result<Keys> {
+        let encode = |keys: &[SortKey]| {
+            let columns = Vec::from_iter(keys.iter().map(|key| batch.column(key.column).clone()));
+            let mut values = Keys::encode(&columns, batch.num_rows())?;
+            if keys.first().is_some_and(|key| key.descending) {
                 values.invert();
             }
             Ok(values)
         };
-        let columns: Vec<_> = self.keys.iter().map(column).collect::<Result<_>>()?;
+        // Where all keys rise or all fall, and NULL is the lowest value, these are the bytes of one key.
+        let is_plain =
+            |key: &SortKey| key.descending == self.keys[0].descending && key.descending != key.nulls_first;
+        if self.keys.iter().all(is_plain) {
+            return encode(&self.keys);
+        }
+        let columns: Vec<_> = self.keys.chunks(1).map(encode).collect::<Result<_>>()?;
         let (mut rows, mut bytes) = (Keys::default(), Vec::new());
-        for row in 0..batch.len() {
+        for row in 0..batch.num_rows() {
             bytes.clear();
             for (key, values) in self.keys.iter().zip(&columns) {
                 match values.get(row) {
