@@ -68,7 +68,9 @@ impl<'a> Planner<'a> {
     /// Runs the statements of one more script.
     pub fn execute(&mut self, script: &str) -> Result<(), ScriptError> {
         let (start, script) = (self.number(script), script.to_owned());
-        self.perform(Box::new(move |binder, variables| bind_all(binder, parse::script(&script, start)?, variables)))
+        self.perform(Box::new(move |binder, variables| {
+            bind_all(binder, parse::script(&script, start)?, variables)
+        }))
     }
 
     /// Declares the temporary view `name`. Its `query` counts as one more script, and keeps its order.

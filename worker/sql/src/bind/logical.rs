@@ -33,6 +33,7 @@ impl Binder {
                 self.rels.calc(input, None, outputs.collect::<Result<_>>()?, at)
             }
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate, input, at),
+            LogicalPlan::Window(window) if self.rels.is_batch() => self.analytics(window, input, at),
             LogicalPlan::Window(window) => self.over(window, input, at),
             LogicalPlan::Distinct(Distinct::All(_)) => self.distinct(input, at),
             LogicalPlan::Unnest(_) => Err(SqlError::unsupported(at, "UNNEST")),

@@ -10,6 +10,7 @@
 mod aggregate;
 mod aliases;
 mod alter;
+mod analytic;
 mod catalog;
 mod check;
 mod correlate;
@@ -200,6 +201,7 @@ impl Binder {
         }
         self.configuration.set_job_wide(self.job_wide.unwrap_or_default());
         self.refresh_session();
+        self.configuration.state_ttl.take_if(|_| self.rels.is_batch());
         self.write_dead_letters()?;
         self.hints.finish(&self.configuration)?;
         self.tuning_options.iter().for_each(|key| self.configuration.has_no_effect(key));

@@ -190,7 +190,7 @@ impl<'a> Navigation<'a> {
         let Expr::Identifier(label) = time else { return None };
         let time = &self.names.columns[*self.mentions.get(number_of(label)?)?.0.columns().first()?];
         let is_local = matches!(time.data_type, DataType::Timestamp(_, Some(_)));
-        time.role.is_time_attribute().then(|| timestamp(3, is_local))
+        self.binder.rels.is_time(time).then(|| timestamp(3, is_local))
     }
 
     /// Moves the columns that `value` mentions to the row at `to`, and returns their variable. An error

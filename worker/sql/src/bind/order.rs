@@ -52,7 +52,7 @@ impl Binder {
 
     fn sorted(&mut self, rows: RelId, ordering: Ordering, is_outermost: bool) -> Result<RelId> {
         let Ordering { keys, hidden, offset, limit, at } = ordering;
-        if keys.is_empty() && limit.is_none() {
+        if keys.is_empty() && limit.is_none() && offset == 0 {
             return Ok(rows);
         }
         let width = self.rels[rows].columns.len() - hidden;
@@ -60,6 +60,12 @@ impl Binder {
         let keys = keys.iter().map(|key| key.bind(&scope, width)).collect::<Result<_>>()?;
         let rows = match limit {
             Some(count) => self.rels.limit(rows, keys, offset, count, at)?,
+            None if self.rels.is_batch() && (is_outermost || offset > 0) => {
+                self.rels.order_by(rows, keys, offset, None, at)?
+            }
+            None if offset > 0 => {
+                return Err(SqlError::new(at, "OFFSET on a stream needs an end; add LIMIT or FETCH"));
+            }
             None if is_outermost => self.rels.sort_by_time(rows, keys, at)?,
             None => rows,
         };
@@ -158,9 +164,6 @@ fn take_limit(query: &mut Query, at: Location) -> Result<(usize, Option<usize>)>
         if limit.replace(fetch.quantity.as_ref().map_or(Ok(1), count)?).is_some() {
             return Err(SqlError::new(at, "this query has both LIMIT and FETCH; remove one"));
         }
-    }
-    if offset.is_some_and(|offset| offset > 0) && limit.is_none() {
-        return Err(SqlError::new(at, "OFFSET on a stream needs an end; add LIMIT or FETCH"));
     }
     Ok((offset.unwrap_or(0), limit))
 }

@@ -1,10 +1,12 @@
 //! Calls with OVER.
 
 use datafusion_common::{DFSchema, ScalarValue};
-use datafusion_expr::expr::{NullTreatment, WindowFunction};
+use datafusion_expr::expr::{NullTreatment, WindowFunction, WindowFunctionParams};
 use datafusion_expr::{Expr, ExprSchemable, Window, WindowFrame, WindowFrameBound, WindowFrameUnits};
 use sqlparser::tokenizer::Location;
 use weir_dataflow::types::sql_name;
+use weir_operators::AggregateCall;
+use weir_operators::order::SortKey;
 use weir_operators::over::{Frame, OverCall, OverWindow};
 
 use super::Binder;
@@ -12,8 +14,9 @@ use super::aggregate::Parts;
 use super::logical::scalar;
 use crate::error::{Result, SqlError};
 use crate::expr::may_assign;
-use crate::rel::RelId;
+use crate::expr::over::{BOUND_USAGE, Length};
 use crate::rel::over::Operands;
+use crate::rel::{RelId, Rels};
 
 impl Binder {
     /// The columns of `input`, and then one for each call.
@@ -23,10 +26,7 @@ impl Binder {
         // Calls that have the same window share a step. Each is noted with its window, and its place there.
         let (mut windows, mut places) = (Vec::<OverWindow>::new(), Vec::new());
         for call in &plan.window_expr {
-            let Expr::WindowFunction(call) = call.clone().unalias() else {
-                return Err(SqlError::unsupported(at, "this use of OVER"));
-            };
-            let mut window = self.over_window(&call, &mut operands, schema, at)?;
+            let mut window = self.over_window(&*window_call(call, at)?, &mut operands, schema, at)?;
             let ranks = |window: &OverWindow| {
                 !matches!(window.calls[0], OverCall::Aggregate(_) | OverCall::Lag { .. })
             };
@@ -45,10 +45,24 @@ impl Binder {
                 }
             }
         }
-        let (mut rows, mut firsts) = (self.rels.with_operands(input, operands, at)?, Vec::new());
+        let rows = self.rels.with_operands(input, operands, at)?;
+        self.stack_windows((rows, width), windows, places, Rels::over, at)
+    }
+
+    /// Adds a step for each of `windows`. Gives the first `width` columns of `rows`, and then the results that
+    /// `places` name by their window and their call.
+    pub(super) fn stack_windows<W>(
+        &mut self,
+        (mut rows, width): (RelId, usize),
+        windows: Vec<W>,
+        places: Vec<(usize, usize)>,
+        add: fn(&mut Rels, RelId, W, Location) -> Result<RelId>,
+        at: Location,
+    ) -> Result<RelId> {
+        let mut firsts = Vec::new();
         for window in windows {
             firsts.push(self.rels[rows].columns.len());
-            rows = self.rels.over(rows, window, at)?;
+            rows = add(&mut self.rels, rows, window, at)?;
         }
         let results = places.into_iter().map(|(window, place)| firsts[window] + place);
         self.rels.select_columns(rows, (0..width).chain(results), at)
@@ -62,7 +76,6 @@ impl Binder {
         schema: &DFSchema,
         at: Location,
     ) -> Result<OverWindow> {
-        let operand = |expr: &Expr| scalar(expr, schema, "OVER", at);
         let (name, mut frame) = (fun.name().to_uppercase(), frame(&params.window_frame, at)?);
         let call = match (fun.name(), &params.args[..]) {
             ("row_number", []) => OverCall::RowNumber,
@@ -81,67 +94,116 @@ impl Binder {
                         return Err(SqlError::new(at, usage));
                     }
                 };
-                let default =
-                    rest.get(1).map(|it| operand(&self.lag_default(it, value, schema, at)?)).transpose()?;
-                OverCall::Lag {
-                    value: operands.place(operand(value)?),
-                    offset,
-                    default: default.map(|it| operands.place(it)),
-                }
+                let (value, default) =
+                    self.shift_operands(&name, (value, rest.get(1)), operands, schema, at)?;
+                OverCall::Lag { value, offset, default }
             }
             ("lead" | "ntile" | "nth_value" | "cume_dist" | "percent_rank", _) => {
                 let message = format!("{name} needs the rows that follow, which a stream does not have yet");
                 return Err(SqlError::new(at, message));
             }
-            (name, arguments) => {
-                let (distinct, filter, nulls) =
-                    (params.distinct, params.filter.as_deref(), params.null_treatment);
-                let call = self.call(Parts { name, arguments, distinct, filter, nulls }, schema, at)?;
-                OverCall::Aggregate(call.place(|expr| operands.place(expr)))
-            }
+            (name, _) => OverCall::Aggregate(self.over_aggregate(name, params, operands, schema, at)?),
         };
         if !matches!(call, OverCall::Aggregate(_)) {
-            let skips_nulls = params.null_treatment == Some(NullTreatment::IgnoreNulls);
-            let has_start = !matches!(frame, Frame::Rows(None) | Frame::Range(None));
-            if params.distinct || params.filter.is_some() || skips_nulls || has_start {
-                let message =
-                    format!("{name} takes no DISTINCT, FILTER, IGNORE NULLS, ROWS or RANGE; remove it");
-                return Err(SqlError::new(at, message));
-            }
+            check_frameless(&name, params, !matches!(frame, Frame::Rows(None) | Frame::Range(None)), at)?;
             match call {
                 OverCall::RowNumber => frame = Frame::Rows(None),
                 OverCall::Rank | OverCall::DenseRank => frame = Frame::Range(None),
                 _ => {}
             }
         }
-        let partition = params.partition_by.iter().map(|key| Ok(operands.place(operand(key)?)));
-        let partition = partition.collect::<Result<_>>()?;
-        // `SqlToRel` orders a frame that has no order by a constant.
-        let order = params.order_by.iter().filter(|key| key.expr.as_literal().is_none());
-        let order = order.map(|key| Ok(operands.place_sort(key.with_expr(operand(&key.expr)?))));
-        let order: Vec<_> = order.collect::<Result<_>>()?;
+        let (partition, order) = window_keys(params, operands, schema, at)?;
         if order.is_empty() {
             return Err(SqlError::new(at, format!("{name} needs an ORDER BY in its OVER clause")));
         }
         Ok(OverWindow { partition, order, frame, calls: vec![call] })
     }
 
-    fn lag_default(&self, default: &Expr, value: &Expr, schema: &DFSchema, at: Location) -> Result<Expr> {
-        let (from, to) = (default.get_type(schema)?, value.get_type(schema)?);
-        if !may_assign(&from, &to) {
-            let (from, to) = (sql_name(&from), sql_name(&to));
-            return Err(SqlError::new(at, format!("the default of LAG is {from}; cast it to {to}")));
-        }
-        Ok(self.configuration.session.cast(default.clone(), &to, schema)?)
+    pub(super) fn over_aggregate(
+        &self,
+        name: &str,
+        params: &WindowFunctionParams,
+        operands: &mut Operands,
+        schema: &DFSchema,
+        at: Location,
+    ) -> Result<AggregateCall> {
+        let (distinct, filter, nulls) = (params.distinct, params.filter.as_deref(), params.null_treatment);
+        let call = self.call(Parts { name, arguments: &params.args, distinct, filter, nulls }, schema, at)?;
+        Ok(call.place(|expr| operands.place(expr)))
     }
+
+    /// The columns of the value and of the default of LAG or LEAD.
+    pub(super) fn shift_operands(
+        &self,
+        name: &str,
+        (value, default): (&Expr, Option<&Expr>),
+        operands: &mut Operands,
+        schema: &DFSchema,
+        at: Location,
+    ) -> Result<(usize, Option<usize>)> {
+        let cast = |default: &Expr| {
+            let (from, to) = (default.get_type(schema)?, value.get_type(schema)?);
+            if !may_assign(&from, &to) {
+                let (from, to) = (sql_name(&from), sql_name(&to));
+                return Err(SqlError::new(at, format!("the default of {name} is {from}; cast it to {to}")));
+            }
+            scalar(&self.configuration.session.cast(default.clone(), &to, schema)?, schema, "OVER", at)
+        };
+        let default = default.map(cast).transpose()?;
+        Ok((operands.place(scalar(value, schema, "OVER", at)?), default.map(|it| operands.place(it))))
+    }
+}
+
+pub(super) fn window_call(call: &Expr, at: Location) -> Result<Box<WindowFunction>> {
+    match call.clone().unalias() {
+        Expr::WindowFunction(call) => Ok(call),
+        _ => Err(SqlError::unsupported(at, "this use of OVER")),
+    }
+}
+
+/// The columns of PARTITION BY and of ORDER BY.
+pub(super) fn window_keys(
+    params: &WindowFunctionParams,
+    operands: &mut Operands,
+    schema: &DFSchema,
+    at: Location,
+) -> Result<(Vec<usize>, Vec<SortKey>)> {
+    let operand = |expr: &Expr| scalar(expr, schema, "OVER", at);
+    let partition = params.partition_by.iter().map(|key| Ok(operands.place(operand(key)?)));
+    let partition = partition.collect::<Result<_>>()?;
+    // `SqlToRel` orders a frame that has no order by a constant.
+    let order = params.order_by.iter().filter(|key| key.expr.as_literal().is_none());
+    let order = order.map(|key| Ok(operands.place_sort(key.with_expr(operand(&key.expr)?))));
+    Ok((partition, order.collect::<Result<_>>()?))
+}
+
+/// For a function that is no aggregate.
+pub(super) fn check_frameless(
+    name: &str,
+    params: &WindowFunctionParams,
+    has_frame: bool,
+    at: Location,
+) -> Result<()> {
+    let skips_nulls = params.null_treatment == Some(NullTreatment::IgnoreNulls);
+    if params.distinct || params.filter.is_some() || skips_nulls || has_frame {
+        let message = format!("{name} takes no DISTINCT, FILTER, IGNORE NULLS, ROWS or RANGE; remove it");
+        return Err(SqlError::new(at, message));
+    }
+    Ok(())
 }
 
 fn frame(frame: &WindowFrame, at: Location) -> Result<Frame> {
     let preceding = match (&frame.start_bound, &frame.end_bound) {
         (WindowFrameBound::CurrentRow, WindowFrameBound::CurrentRow) => Some(0),
-        // UNBOUNDED is a NULL.
         (WindowFrameBound::Preceding(length), WindowFrameBound::CurrentRow) => {
-            length.to_string().parse().ok()
+            match Length::of(length, frame.units) {
+                None => None,
+                Some(Length::Rows(rows)) => Some(rows as i64),
+                Some(Length::Millis(millis)) => Some(millis),
+                Some(Length::Number(..)) => {
+                    return Err(SqlError::new(at, format!("on a stream, {BOUND_USAGE}")));
+                }
+            }
         }
         _ => {
             let message =

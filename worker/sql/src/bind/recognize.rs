@@ -115,6 +115,8 @@ impl Binder {
         match first.map(|first| (first.column, names.columns[first.column].role)) {
             Some((column, role)) if role.is_time_attribute() => Ok((Some(column), keys[1..].to_vec())),
             Some((_, Role::ProcessingTime)) => Ok((None, keys[1..].to_vec())),
+            // It may be finer than event time, so it also orders the rows of one millisecond.
+            Some((column, _)) if self.rels.is_time(&names.columns[column]) => Ok((Some(column), keys)),
             _ => Err(SqlError::new(
                 order.first().map_or(at, |first| first.expr.span().start),
                 "MATCH_RECOGNIZE needs an ORDER BY that starts with an ascending rowtime or proctime attribute",

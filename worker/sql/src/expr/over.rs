@@ -31,13 +31,23 @@ const NAMES: [&str; 11] = [
 ];
 
 #[cfg(test)]
-pub const DOCUMENTED: [(&str, &str); 4] = [
+pub const DOCUMENTED: [(&str, &str); 8] = [
     ("ROW_NUMBER()", "The row's position in its partition, from 1."),
     ("RANK()", "The ROW_NUMBER of the first row that ties with this one."),
     ("DENSE_RANK()", "RANK, without gaps."),
     (
         "LAG(value [, offset [, default]])",
-        "The value `offset` rows earlier, by default 1; `default` if that is NULL.",
+        "The value `offset` rows earlier, by default 1; `default` if that is NULL, or in batch mode if there is no such row.",
+    ),
+    ("LEAD(value [, offset [, default]])", "Like LAG, but of a later row. Only in batch mode."),
+    (
+        "NTILE(count)",
+        "Which of `count` nearly equal parts of the partition has the row, from 1. Only in batch mode.",
+    ),
+    ("PERCENT_RANK()", "(RANK - 1) / (the partition's rows - 1). Only in batch mode."),
+    (
+        "CUME_DIST()",
+        "The share of the partition's rows that come before this one or tie with it. Only in batch mode.",
     ),
 ];
 
@@ -81,8 +91,32 @@ impl WindowUDFImpl for Function {
     }
 }
 
+/// How far a frame's bound is from its row.
+#[derive(Clone, Copy)]
+pub enum Length {
+    Rows(usize),
+    Millis(i64),
+    /// The digits and the scale.
+    Number(i128, u8),
+}
+
+pub const BOUND_USAGE: &str =
+    "write a frame's bound as in ROWS 5 PRECEDING or RANGE INTERVAL '5' MINUTE PRECEDING";
+
+impl Length {
+    /// Of a bound that was [settled](settle_frames). `None` for UNBOUNDED.
+    pub fn of(bound: &ScalarValue, units: datafusion_expr::WindowFrameUnits) -> Option<Self> {
+        let text = bound.to_string();
+        match text.split_once("e-") {
+            Some((digits, scale)) => Some(Self::Number(digits.parse().ok()?, scale.parse().ok()?)),
+            None if units == datafusion_expr::WindowFrameUnits::Range => text.parse().ok().map(Self::Millis),
+            None => text.parse().ok().map(Self::Rows),
+        }
+    }
+}
+
 /// `SqlToRel` takes only plain numbers as a frame's bounds. Turns the rewritten literals there into
-/// numbers of rows or of milliseconds, and writes out each window that extends a named one.
+/// numbers that stand for their [`Length`], and writes out each window that extends a named one.
 pub fn settle_frames(sql: &mut impl VisitMut) -> Result<()> {
     sql.visit(&mut Frames { named: None }).break_value().map_or(Ok(()), Err)
 }
@@ -153,15 +187,20 @@ fn settle_bounds(window: &mut WindowSpec) -> ControlFlow<DataFusionError> {
             continue;
         };
         let number = match (frame.units, constant(length)) {
-            (WindowFrameUnits::Rows, Some(ScalarValue::Int32(Some(rows @ 0..)))) => i64::from(rows),
-            (WindowFrameUnits::Range, Some(ScalarValue::DurationMillisecond(Some(millis @ 0..)))) => millis,
-            _ => {
-                return refuse(
-                    "write a frame's bound as in ROWS 5 PRECEDING or RANGE INTERVAL '5' MINUTE PRECEDING",
-                );
+            (WindowFrameUnits::Rows, Some(ScalarValue::Int32(Some(rows @ 0..)))) => rows.to_string(),
+            (WindowFrameUnits::Range, Some(ScalarValue::DurationMillisecond(Some(millis @ 0..)))) => {
+                millis.to_string()
             }
+            (
+                WindowFrameUnits::Range,
+                Some(whole @ (ScalarValue::Int32(Some(0..)) | ScalarValue::Int64(Some(0..)))),
+            ) => format!("{whole}e-0"),
+            (WindowFrameUnits::Range, Some(ScalarValue::Decimal128(Some(digits @ 0..), _, scale))) => {
+                format!("{digits}e-{scale}")
+            }
+            _ => return refuse(BOUND_USAGE),
         };
-        **length = Expr::value(Value::Number(number.to_string(), false));
+        **length = Expr::value(Value::Number(number, false));
     }
     ControlFlow::Continue(())
 }

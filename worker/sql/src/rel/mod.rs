@@ -6,9 +6,11 @@
 //! their input's columns by position.
 
 pub mod aggregate;
+mod analytic;
 mod calc;
 mod columns;
 pub mod join;
+mod order_by;
 pub mod over;
 mod pruning;
 pub mod rank;

@@ -1,7 +1,7 @@
 //! Reads a table. It is read once for the whole job, and only for the columns and the fields of
 //! nested rows that some statement uses.
 //!
-//! Watermarks are made only if a window waits for them, or the table is aligned by them.
+//! Watermarks are made only if a window waits for them, or the table is aligned by them, and never in batch mode.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -53,7 +53,9 @@ impl Rels {
 fn check_for_batch(table: &Table, source: &dyn Source) -> Result<()> {
     let name = &table.name;
     let message = if !source.is_bounded() {
-        format!("batch mode needs input that ends, and table `{name}` has no end; bound it, or use streaming mode")
+        format!(
+            "batch mode needs input that ends, and table `{name}` has no end; bound it, or use streaming mode"
+        )
     } else if source.retracts() {
         format!("batch mode reads only inserts, and table `{name}` is a changelog; use streaming mode")
     } else {
@@ -97,7 +99,8 @@ impl Lower for Scan {
         let read = self.table.schema.fields().len() + self.table.metadata.len();
         let mut needs: Needs = step.wanted.clone();
         let options = self.watermark_options(step)?;
-        let watermark = self.watermark.as_ref().filter(|_| needs.watermarks || options.alignment.is_some());
+        let is_watermarked = (needs.watermarks || options.alignment.is_some()) && !step.rels.is_batch();
+        let watermark = self.watermark.as_ref().filter(|_| is_watermarked);
         if let Some(watermark) = watermark {
             needs.add_column(watermark.time);
             needs.add_expression(&watermark.rule);

@@ -63,8 +63,7 @@ impl Lower for SortByTime {
         let (layout, schema) = (input.layout.clone(), input.layout.schema());
         let lineages: Vec<_> = stored.iter().map(|&it| layout.lineage(it)).collect::<Result<_>>()?;
         let computes = Digest::of(("Sort", (order_digest(&self.order[..1], &layout)?, &lineages[..])));
-        let order = self.order.iter().map(|key| Ok(SortKey { column: layout.index(key.column)?, ..*key }));
-        let order: Vec<_> = order.collect::<Result<_>>()?;
+        let order = in_batches(&self.order, &layout)?;
         let detail = vec![format!("order: {}", show_order(&order, &layout))];
         let (order, processing_time) = (Order::new(&schema, order)?, self.processing_time);
         let sort = Arc::new(weir_operators::sort::Sort { schema, order, processing_time });
@@ -74,6 +73,11 @@ impl Lower for SortByTime {
             ..Blueprint::after(&input, "Sort", detail, sort, layout, identity)
         })
     }
+}
+
+/// `order` for the columns of the batches.
+pub(super) fn in_batches(order: &[SortKey], input: &Layout) -> Result<Vec<SortKey>> {
+    order.iter().map(|key| Ok(SortKey { column: input.index(key.column)?, ..*key })).collect()
 }
 
 pub(super) fn order_digest(order: &[SortKey], input: &Layout) -> Result<Digest> {

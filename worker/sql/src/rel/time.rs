@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::TimestampMillisecondType;
+use arrow::datatypes::{DataType, TimestampMillisecondType};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::Expr;
 use sqlparser::tokenizer::Location;
@@ -107,6 +107,12 @@ impl ClockReadings {
 struct ReadWatermark(usize);
 
 impl Rels {
+    /// Whether `column` can be the event time of a step. In batch mode no row is late, so any timestamp can.
+    pub fn is_time(&self, column: &Column) -> bool {
+        column.role.is_time_attribute()
+            || self.is_batch() && matches!(column.data_type, DataType::Timestamp(..))
+    }
+
     /// Turns each `CURRENT_WATERMARK` in `exprs` into a column, and returns `input` with those added.
     pub(super) fn with_watermark<'a>(
         &mut self,
@@ -121,7 +127,7 @@ impl Rels {
                     return Ok(Transformed::no(node));
                 };
                 let time = position(time).and_then(|position| self[input].columns.get(position));
-                let Some(time) = time.filter(|time| time.role.is_time_attribute()) else {
+                let Some(time) = time.filter(|time| self.is_time(time)) else {
                     is_misused = true;
                     return Ok(Transformed::no(node));
                 };

@@ -26,7 +26,8 @@ pub fn by_key(step: &mut Lowering, input: Stream, key: &[usize], key_use: KeyUse
     let within_key = |columns: &Vec<usize>| columns.iter().all(|column| key.contains(column));
     let identifies =
         matches!(step.rel.inputs[..], [only] if step.rels[only].upsert_keys.iter().any(within_key));
-    if !step.configuration.upsert_materialize.unwrap_or(input.retracts && !identifies) {
+    if step.rels.is_batch() || !step.configuration.upsert_materialize.unwrap_or(input.retracts && !identifies)
+    {
         let in_order = identifies || input.singleton;
         return edge(input, if in_order { Partitioning::Forward } else { Partitioning::Keyed(key.to_vec()) });
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use sqlparser::tokenizer::Location;
-use weir_dataflow::types::timestamp;
+use weir_dataflow::types::{sql_name, timestamp};
 use weir_dataflow::{Edge, NodeKind, Partitioning};
 use weir_operators::window::{Gap, SessionAssign, Shape, WindowClock};
 use weir_operators::{WindowAssign, WindowTime};
@@ -124,15 +124,26 @@ impl Rels {
     /// `zone` is the job's, if it is not UTC. Afterwards no column but the window's time has an event time.
     pub fn window(
         &mut self,
-        input: RelId,
+        mut input: RelId,
         (time, shape, zone): (usize, Shape, Option<&str>),
         partition: Option<Vec<usize>>,
         names: [&str; 3],
         at: Location,
     ) -> Result<RelId> {
+        // As in Flink's batch mode, a row without a time is in no window.
+        if self.is_batch() {
+            input = self.plain_filter(input, column(time).is_not_null(), at)?;
+        }
         let below = &self[input].columns;
-        let processing_time = below[time].role == Role::ProcessingTime;
-        if !processing_time && !below[time].role.is_time_attribute() {
+        let processing_time = below[time].role == Role::ProcessingTime && !self.is_batch();
+        if self.is_batch() && !self.is_time(&below[time]) {
+            let (name, data_type) = (&below[time].name, sql_name(&below[time].data_type));
+            return Err(SqlError::new(
+                at,
+                format!("a window needs a TIMESTAMP, and `{name}` is {data_type}; cast it"),
+            ));
+        }
+        if !processing_time && !self.is_time(&below[time]) {
             let message = format!(
                 "a window needs a time attribute, and `{}` is none; declare a WATERMARK FOR it, \
                  and pass it on without computing from it or aggregating it",

@@ -8,12 +8,15 @@ use datafusion_common::ScalarValue;
 use datafusion_expr::utils::{conjunction, split_binary, split_conjunction};
 use datafusion_expr::{BinaryExpr, Expr, Operator};
 use sqlparser::tokenizer::Location;
+use weir_operators::analytic::{Analytic, Arrival};
 use weir_operators::order::SortKey;
 use weir_operators::over::OverCall;
 use weir_operators::rank::{LastRank, Ranks};
+use weir_operators::sorter::Numbering;
 
 use super::Kind;
 use crate::error::{Result, SqlError};
+use crate::rel::analytic::Analytics;
 use crate::rel::calc::Calc;
 use crate::rel::over::{Operands, Over};
 use crate::rel::window::Window;
@@ -39,6 +42,9 @@ impl Rels {
         at: Location,
     ) -> Result<Option<RelId>> {
         let (calcs, call) = self.calcs_below(input);
+        if self[call].as_step::<Analytics>().is_some() {
+            return self.filter_sorted_ranks(&calcs, call, condition, at);
+        }
         let Some(over) = self[call].as_step::<Over>() else { return Ok(None) };
         let width = self[call].columns.len() - 1;
         let Range { skipped, mut last, computed_last, rest } = self.range(&calcs, width, condition)?;
@@ -70,13 +76,45 @@ impl Rels {
         let kind = self.kind_of(rows, &mut ranks);
         let number = self[rows].columns.len();
         let rows = self.rank(rows, ranks, kind, call_at)?;
-        let mut rows = self.select_columns(rows, (0..width).chain([number]), call_at)?;
+        let rows = self.select_columns(rows, (0..width).chain([number]), call_at)?;
+        let rows = self.with_calcs(rows, &calcs)?;
+        conjunction(rest).map_or(Ok(rows), |rest| self.plain_filter(rows, rest, at)).map(Some)
+    }
+
+    /// In batch mode the call only learns which rows it need not keep, and the whole filter stays.
+    fn filter_sorted_ranks(
+        &mut self,
+        calcs: &[RelId],
+        call: RelId,
+        condition: &Expr,
+        at: Location,
+    ) -> Result<Option<RelId>> {
+        let Some(Analytics { mut window, .. }) = self[call].as_step().cloned() else { return Ok(None) };
+        let [Analytic::Number(numbering)] = window.calls[..] else { return Ok(None) };
+        let (input, rank) = (self[call].inputs[0], self[call].columns.len() - 1);
+        let Range { last, rest, .. } = self.range(calcs, rank, condition)?;
+        let is_rank = |expr: &Expr| position(expr).and_then(|it| self.origin(calcs, it)) == Some(rank);
+        let listed = rest.iter().filter_map(|conjunct| last_listed(conjunct, &is_rank));
+        let Some(last) = listed.chain(last).chain(window.last_rank).min() else { return Ok(None) };
+        window.last_rank = Some(last);
+        // As on a stream, keep-last deduplication keeps the last of the rows that tie.
+        let falls = matches!(window.order[..], [key] if key.descending && self.is_event_time(input, key));
+        if falls && last == 1 && numbering == Numbering::RowNumber {
+            window.arrival.get_or_insert(Arrival::LatestFirst);
+        }
+        let rows = self.analytics(input, window, self[call].at)?;
+        let rows = self.with_calcs(rows, calcs)?;
+        self.plain_filter(rows, condition.clone(), at).map(Some)
+    }
+
+    /// Builds `calcs`, of which the topmost is first, again over `rows`.
+    fn with_calcs(&mut self, mut rows: RelId, calcs: &[RelId]) -> Result<RelId> {
         for &step in calcs.iter().rev() {
             let (Calc { filter, outputs }, _) = self.as_calc(step);
             let names = self[step].columns.iter().map(|column| column.name.clone());
             rows = self.calc(rows, filter, names.zip(outputs).collect(), self[step].at)?;
         }
-        conjunction(rest).map_or(Ok(rows), |rest| self.plain_filter(rows, rest, at)).map(Some)
+        Ok(rows)
     }
 
     /// The calcs from `rows` downwards, and the step under them.

@@ -56,6 +56,9 @@ impl Rels {
         count: usize,
         at: Location,
     ) -> Result<RelId> {
+        if self.is_batch() {
+            return self.order_by(input, order, offset, Some(count), at);
+        }
         let mut operands = Operands::new(self[input].columns.len());
         let order = order.into_iter().map(|key| operands.place_sort(key)).collect();
         let input = self.with_operands(input, operands, at)?;

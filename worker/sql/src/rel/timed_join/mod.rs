@@ -16,7 +16,7 @@ use weir_operators::join::JoinKind;
 
 use self::step::Method;
 use super::join::{Key, conjuncts};
-use super::{RelId, Rels, Role, position, positions};
+use super::{RelId, Rels, Role, column, position, positions};
 use crate::error::{Result, SqlError};
 
 impl Rels {
@@ -29,11 +29,13 @@ impl Rels {
         at: Location,
     ) -> Result<Option<RelId>> {
         let mut conjuncts = conjuncts(condition);
-        let mut found = self.same_windows(inputs, &conjuncts, at)?;
+        // In batch mode the bounds of windows are keys like any other, and the clock bounds no state.
+        let mut found = if self.is_batch() { None } else { self.same_windows(inputs, &conjuncts, at)? };
         // Flink runs these as regular joins, in which a late row still finds its match.
         if found.is_none() && !matches!(kind, JoinKind::Semi | JoinKind::Anti) {
             found = interval::take(&mut conjuncts, inputs.map(|input| &self[input].columns[..]));
         }
+        found.take_if(|(method, _)| self.is_batch() && matches!(method, Method::ProcessingTime(_)));
         found.map(|(method, times)| self.add_timed(inputs, kind, method, times, conjuncts, at)).transpose()
     }
 
@@ -83,7 +85,7 @@ impl Rels {
             Some((_, Role::ProcessingTime | Role::LookupTime)) => {
                 return self.lookup_join(inputs, kind, as_of, condition, at);
             }
-            Some((time, role)) if role.is_time_attribute() => time,
+            Some((time, _)) if self.is_time(&left.columns[time]) => time,
             _ => {
                 return refuse(
                     "FOR SYSTEM_TIME AS OF needs a time attribute of the left table: \
@@ -110,7 +112,7 @@ impl Rels {
                 "a temporal join needs the same rowtime type on both sides, not {left} and {right}"
             ));
         }
-        let conjuncts = conjuncts(&condition);
+        let mut conjuncts = conjuncts(&condition);
         let keys = conjuncts.iter().filter_map(|conjunct| Key::of(conjunct, left.columns.len()));
         let compared: Vec<_> = keys.filter_map(|key| position(uncast(&key.sides[1]))).collect();
         if !right.upsert_keys.iter().any(|key| key.iter().all(|column| compared.contains(column))) {
@@ -122,6 +124,13 @@ impl Rels {
                 names.join(", ")
             );
             return self.unkeyed(inputs, kind, (as_of, condition), refusal, at);
+        }
+        let width = left.columns.len() + right.columns.len();
+        if let Some(versions) = self.all_versions(inputs[1], version, at)? {
+            conjuncts.push(column(width));
+            let method = Method::Temporal { is_filtered: false };
+            let rows = self.add_timed([inputs[0], versions], kind, method, [time, version], conjuncts, at)?;
+            return self.select_columns(rows, 0..width, at);
         }
         let (calc, base) = self.as_calc(inputs[1]);
         let read = positions(&calc.filter);
