@@ -27,3 +27,8 @@ pub fn rows_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Resul
 pub fn decode_rows(schema: &SchemaRef, rows: &Keys) -> Result<RecordBatch> {
     rows_of(schema, rows.decode(&column_types(schema))?, rows.len())
 }
+
+/// For rows that only the operator itself reads again. There is at least one column.
+pub fn unnamed_rows(columns: Vec<ArrayRef>) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|column| ("", column, true)))?)
+}

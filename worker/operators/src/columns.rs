@@ -30,7 +30,7 @@ pub fn type_list(types: &[DataType]) -> String {
 /// The columns by which an operator's input is partitioned.
 #[derive(Clone, Debug)]
 pub struct KeyColumns {
-    columns: Vec<usize>,
+    pub columns: Vec<usize>,
     pub types: Vec<DataType>,
 }
 

@@ -8,6 +8,7 @@ pub mod analytic;
 mod batches;
 mod calc;
 mod columns;
+mod hashed;
 pub mod join;
 pub mod order;
 pub mod order_by;

@@ -4,7 +4,9 @@ use arrow::datatypes::{DataType, Schema};
 use weir_dataflow::Result;
 
 use super::AggregateFunction;
-use super::AggregateFunction::{ArrayAgg, FirstValue, JsonArrayAgg, LastValue, ListAgg, Max, Min};
+use super::AggregateFunction::{
+    ArrayAgg, FirstValue, JsonArrayAgg, JsonObjectAgg, LastValue, ListAgg, Max, Min, SingleValue,
+};
 use crate::columns::type_of;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +49,15 @@ impl AggregateCall {
     /// Whether the result depends on the order in which rows arrive.
     pub fn is_ordered(&self) -> bool {
         matches!(self.function, FirstValue | LastValue | ListAgg(_) | ArrayAgg | JsonArrayAgg)
+    }
+
+    /// Whether the accumulators of some rows can stand for them, and are usually smaller.
+    pub fn condenses(&self) -> bool {
+        match &self.function {
+            AggregateFunction::User(function) => function.fold.can_merge(),
+            ListAgg(_) | ArrayAgg | JsonArrayAgg | JsonObjectAgg | SingleValue => false,
+            _ => true,
+        }
     }
 
     pub fn ignores_duplicates(&self) -> bool {

@@ -17,6 +17,7 @@ mod extreme;
 mod function;
 mod group;
 mod groups;
+mod hash;
 mod list;
 mod spread;
 mod sum;
@@ -38,8 +39,10 @@ pub use self::expand::Expand;
 pub use self::function::{AggregateFunction, Fractions};
 pub use self::group::GroupAggregate;
 pub(crate) use self::groups::Groups;
+pub use self::hash::{HashAggregate, Phase};
 pub use self::user::{Fold, FoldStep, UserAggregate};
 use crate::columns::{check_key_types, type_list, type_of};
+pub use crate::hashed::Firsts;
 
 #[derive(Debug)]
 pub(crate) struct Aggregation {
@@ -238,7 +241,7 @@ fn check_inserts(batch: &Batch) -> Result<()> {
 }
 
 /// The rows in which the column `filter` is true.
-fn passing(batch: &Batch, filter: usize) -> BooleanBuffer {
+pub(crate) fn passing(batch: &Batch, filter: usize) -> BooleanBuffer {
     let column = batch.rows().column(filter);
     let values = column.as_boolean().values();
     column.nulls().map_or_else(|| values.clone(), |nulls| values & nulls.inner())

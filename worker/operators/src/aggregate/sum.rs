@@ -216,8 +216,10 @@ impl Total for i256 {
         let limit = 10_u128.pow(DECIMAL128_MAX_PRECISION.into());
         let quotients = totals.map(|total| {
             let (total, divisor) = total?;
-            let half = Self::from(divisor / 2) * total.signum();
-            let quotient = (total * rescale + half) / Self::from(divisor);
+            let quotient = match divisor {
+                1 if rescale == Self::ONE => total,
+                _ => (total * rescale + Self::from(divisor / 2) * total.signum()) / Self::from(divisor),
+            };
             quotient.to_i128().filter(|quotient| quotient.unsigned_abs() < limit)
         });
         Ok(Arc::new(quotients.collect::<Decimal128Array>().with_data_type(shape.result.clone())))

@@ -151,7 +151,9 @@ fn exact(column: &dyn Array) -> Result<(Vec<Option<i128>>, u8)> {
         },
         integer if integer.is_signed_integer() => (1, 0),
         _ => {
-            return Err(Error::invalid("a RANGE with a length must be ordered by a number, a date or a time"));
+            return Err(Error::invalid(
+                "a RANGE with a length must be ordered by a number, a date or a time",
+            ));
         }
     };
     let values = cast(column, &DataType::Int64)?;

@@ -4,9 +4,10 @@
 //! and they follow the order of the changes that caused them.
 //!
 //! A batch comes from one side. It is [matched](probe) against the other side's rows of its keys, and
-//! [stored](side) among its own.
+//! [stored](side) among its own. Batch mode has a [`HashJoin`] for the same [`Join`].
 
 mod feed;
+mod hash;
 mod page;
 mod probe;
 mod set;
@@ -15,15 +16,18 @@ mod side;
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, SchemaRef};
 use weir_dataflow::key::Keys;
 use weir_dataflow::{Batch, Expression, Operator, OperatorContext, OperatorFactory, Output, Result};
 
 pub use self::feed::{JoinFeed, Route};
+pub use self::hash::HashJoin;
 pub use self::set::{SetKind, SetOperation};
 use self::side::{Arrivals, Form, Side};
 use crate::columns::{check_key_types, type_list};
+pub use crate::hashed::HashSetOperation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum JoinKind {
@@ -87,6 +91,12 @@ impl Join {
         }
     }
 
+    /// NULL for each row that a NULL in its key keeps from matching. `columns` start with the keys.
+    fn unmatchable(&self, columns: &[ArrayRef]) -> Option<NullBuffer> {
+        let strict = columns.iter().zip(&self.null_safe).filter(|(_, null_safe)| !**null_safe);
+        strict.fold(None, |nulls, (key, _)| NullBuffer::union(nulls.as_ref(), key.logical_nulls().as_ref()))
+    }
+
     fn form(&self, side: usize) -> Form {
         if side == 1 && !self.emits_pairs() {
             Form::Set
@@ -122,9 +132,7 @@ struct Running {
 impl Operator for Running {
     fn process(&mut self, input: usize, batch: Batch, out: &mut dyn Output) -> Result<()> {
         let (keys, values) = batch.rows().columns().split_at(self.join.null_safe.len());
-        let strict = keys.iter().zip(&self.join.null_safe).filter(|(_, null_safe)| !**null_safe);
-        let nulls = strict
-            .fold(None, |nulls, (key, _)| NullBuffer::union(nulls.as_ref(), key.logical_nulls().as_ref()));
+        let nulls = self.join.unmatchable(keys);
         let arrivals = Arrivals {
             batch: &batch,
             keys: Keys::encode(keys, batch.len())?,

@@ -130,7 +130,7 @@ fn a_group_and_each_distinct_value_expire_once_no_row_renews_them() {
     }
 }
 
-fn recompute(rows: &[Row]) -> Vec<String> {
+pub fn recompute(rows: &[Row]) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     rows.iter().for_each(|row| groups.entry(cell(row.key)).or_default().push(row));
     groups.iter().map(|(key, rows)| format!("{key} | {}", Row::results(rows))).collect()

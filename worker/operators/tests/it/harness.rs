@@ -209,31 +209,39 @@ impl Harness {
     }
 
     fn start(&mut self, subtask: u32, store: Arc<Store>, setup: Setup) {
-        let task = TaskContext {
-            job_id: "0".into(),
-            run_id: "0".into(),
-            attempt: Attempt { epoch: 1, number: 0 },
-            operator: OperatorId(0),
-            subtask,
-            parallelism: setup.parallelism,
-            batch_rows: setup.batch_rows,
-            runtime: self.runtime.handle().clone(),
-            waker: Waker::noop().clone(),
-            cancel: Default::default(),
-            dropped: self.dropped.clone(),
-            trouble: Default::default(),
-            stash: weir_dataflow::Stash { folder: String::new(), open_folder: |_| unreachable!() },
-        };
-        let context = OperatorContext {
-            spill: weir_dataflow::Spill::default(),
-            task,
-            max_parallelism: MaxParallelism::default(),
-            store: self.factory.state_schema().map(|_| store.clone() as Arc<dyn KeyedStore>),
-            cache_bytes: setup.cache_bytes,
-            pool: Default::default(),
-            watermark: self.watermark,
-            clock: Clock::showing(self.time.clone()),
-        };
+        let mut context = context(subtask, setup, &self.runtime);
+        context.task.dropped = self.dropped.clone();
+        context.store = self.factory.state_schema().map(|_| store.clone() as Arc<dyn KeyedStore>);
+        (context.watermark, context.clock) = (self.watermark, Clock::showing(self.time.clone()));
         self.subtasks.push((self.factory.create(context).unwrap(), store));
+    }
+}
+
+/// For an operator without state, at the start of time.
+pub fn context(subtask: u32, setup: Setup, runtime: &Runtime) -> OperatorContext {
+    let task = TaskContext {
+        job_id: "0".into(),
+        run_id: "0".into(),
+        attempt: Attempt { epoch: 1, number: 0 },
+        operator: OperatorId(0),
+        subtask,
+        parallelism: setup.parallelism,
+        batch_rows: setup.batch_rows,
+        runtime: runtime.handle().clone(),
+        waker: Waker::noop().clone(),
+        cancel: Default::default(),
+        dropped: Dropped::default(),
+        trouble: Default::default(),
+        stash: weir_dataflow::Stash { folder: String::new(), open_folder: |_| unreachable!() },
+    };
+    OperatorContext {
+        spill: weir_dataflow::Spill::default(),
+        task,
+        max_parallelism: MaxParallelism::default(),
+        store: None,
+        cache_bytes: setup.cache_bytes,
+        pool: Default::default(),
+        watermark: EventTime::START,
+        clock: Clock::showing(Arc::default()),
     }
 }

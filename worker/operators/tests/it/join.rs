@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -10,10 +11,14 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use weir_dataflow::{Expression, Result};
 use weir_operators::join::JoinKind::{self, Anti, Full, Inner, Left, Right, Semi};
-use weir_operators::join::{Join, JoinInput, Picks, SetKind, SetOperation};
+use weir_operators::join::{HashJoin, HashSetOperation, Join, JoinInput, Picks, SetKind, SetOperation};
 
+use crate::bounded::{run, run_with};
 use crate::harness::{Harness, Input, Setup};
 use crate::rows::{cell, materialize, schema};
+
+const SET_KINDS: [SetKind; 4] =
+    [SetKind::Intersect, SetKind::IntersectAll, SetKind::Except, SetKind::ExceptAll];
 
 #[derive(Debug)]
 struct Less;
@@ -89,6 +94,18 @@ impl Row {
         Self { key: value(3), number: value(spread), length: [1, 1500][random.random_range(0..2)] }
     }
 
+    fn has_key_of(&self, other: &Self, null_safe: bool) -> bool {
+        self.key == other.key && (null_safe || self.key.is_some())
+    }
+
+    fn is_less(&self, other: &Self) -> bool {
+        self.number.zip(other.number).is_some_and(|(own, other)| own < other)
+    }
+
+    fn whole(&self) -> String {
+        format!("{} | {}", self.shown(), "x".repeat(self.length))
+    }
+
     fn shown(&self) -> String {
         format!("{} | {}", cell(self.key), cell(self.number))
     }
@@ -142,10 +159,7 @@ fn adds_up_to_a_recomputation(kind: JoinKind) {
         let plan = join(kind, retracts, null_safe, residual);
         let may_retract = plan.retracts();
         let mut job = job(plan, Setup::random(random));
-        let matches = |l: &Row, r: &Row| {
-            let is_less = l.number.zip(r.number).is_some_and(|(l, r)| l < r);
-            l.key == r.key && (null_safe || l.key.is_some()) && (!residual || is_less)
-        };
+        let matches = |l: &Row, r: &Row| l.has_key_of(r, null_safe) && (!residual || l.is_less(r));
         let (mut rows, mut changes) = ([Vec::new(), Vec::new()], Vec::new());
         for step in 0..24 {
             change(&mut job, random, &mut rows, retracts, 6);
@@ -182,9 +196,7 @@ fn semi_and_anti_joins_add_up_to_a_recomputation() {
 
 #[test]
 fn set_operations_add_up_to_a_recomputation() {
-    for (seed, kind) in
-        (0..).zip([SetKind::Intersect, SetKind::IntersectAll, SetKind::Except, SetKind::ExceptAll])
-    {
+    for (seed, kind) in (0..).zip(SET_KINDS) {
         let random = &mut StdRng::seed_from_u64(seed);
         let inputs = [0, 1].map(|_| Input { schema: columns(), keys: vec![0, 1, 2] });
         let operator = SetOperation::new(kind, &columns(), None).unwrap();
@@ -193,20 +205,92 @@ fn set_operations_add_up_to_a_recomputation() {
         for step in 0..40 {
             change(&mut job, random, &mut rows, [true, true], 1);
             changes.extend(job.disturb(random).take());
-            let [mut left, mut right] = rows.clone();
-            if matches!(kind, SetKind::Intersect | SetKind::Except) {
-                left = BTreeSet::from_iter(left).into_iter().collect();
-            }
-            left.retain(|row| {
-                let partner =
-                    right.iter().position(|other| other == row).map(|index| right.swap_remove(index));
-                partner.is_some() == matches!(kind, SetKind::Intersect | SetKind::IntersectAll)
-            });
-            let mut expected = Vec::from_iter(
-                left.iter().map(|row| format!("{} | {}", row.shown(), "x".repeat(row.length))),
-            );
-            expected.sort();
-            assert_eq!(materialize(&changes), expected, "{kind:?}, step {step}");
+            assert_eq!(materialize(&changes), recompute_set(kind, rows.clone()), "{kind:?}, step {step}");
         }
+    }
+}
+
+fn recompute_set(kind: SetKind, [mut left, mut right]: [Vec<Row>; 2]) -> Vec<String> {
+    if matches!(kind, SetKind::Intersect | SetKind::Except) {
+        left = BTreeSet::from_iter(left).into_iter().collect();
+    }
+    left.retain(|row| {
+        let partner = right.iter().position(|other| other == row).map(|index| right.swap_remove(index));
+        partner.is_some() == matches!(kind, SetKind::Intersect | SetKind::IntersectAll)
+    });
+    let mut expected = Vec::from_iter(left.iter().map(Row::whole));
+    expected.sort();
+    expected
+}
+
+/// With a few hot keys. The first two seeds leave one side empty.
+fn bounded_inputs(seed: u64, random: &mut StdRng, spread: i32) -> [Vec<Row>; 2] {
+    [0, 1].map(|side| {
+        let count = if seed == side { 0 } else { random.random_range(1..60) };
+        let row = |_| {
+            let row = Row { length: 1, ..Row::random(random, spread) };
+            if random.random_bool(0.4) {
+                Row { key: Some(random.random_range(0..4 * spread)), ..row }
+            } else {
+                row
+            }
+        };
+        (0..count).map(row).collect()
+    })
+}
+
+fn lines(inputs: &[Vec<Row>; 2]) -> [Vec<String>; 2] {
+    inputs.each_ref().map(|rows| rows.iter().map(|row| format!("+I | {}", row.whole())).collect())
+}
+
+#[test]
+fn hash_joins_equal_a_recomputation() {
+    for (kind, seed) in
+        [Inner, Left, Right, Full, Semi, Anti].into_iter().flat_map(|it| (0..20).map(move |n| (it, n)))
+    {
+        let random = &mut StdRng::seed_from_u64(seed + 20 * kind as u64);
+        let (is_keyed, residual, null_safe) = (seed % 5 < 4, random.random(), random.random());
+        let mut plan = join(kind, [false; 2], null_safe, residual);
+        plan.null_safe.truncate(is_keyed.into());
+        let inputs = [0, 1].map(|_| Input { schema: columns(), keys: (0..is_keyed.into()).collect() });
+        let rows = bounded_inputs(seed, random, 6);
+        let result = run(&HashJoin(plan), &inputs, &lines(&rows), random);
+        let matches =
+            |l: &Row, r: &Row| (!is_keyed || l.has_key_of(r, null_safe)) && (!residual || l.is_less(r));
+        assert_eq!(materialize(&result), recompute(kind, &rows, matches), "{kind:?}, seed {seed}");
+    }
+}
+
+#[derive(Debug, Default)]
+struct Counted(AtomicUsize);
+
+impl Expression for Counted {
+    fn evaluate(&self, rows: &RecordBatch) -> Result<ArrayRef> {
+        self.0.fetch_add(rows.num_rows(), Ordering::Relaxed);
+        Less.evaluate(rows)
+    }
+}
+
+#[test]
+fn a_semi_join_of_one_key_tries_few_of_its_pairs_whichever_side_it_holds() {
+    for counts in [[1000, 2000], [2000, 1000]] {
+        let (mut plan, tried) = (join(Semi, [false; 2], false, true), Arc::new(Counted::default()));
+        plan.residual.as_mut().unwrap().0 = tried.clone();
+        let rows = [0, 1].map(|side| vec![format!("+I | 1 | {side} | x"); counts[side]]);
+        let inputs = [0, 1].map(|_| Input { schema: columns(), keys: vec![0] });
+        let result = run_with(&HashJoin(plan), &inputs, &rows, Setup::default(), || 500);
+        assert_eq!(result.len(), counts[0]);
+        assert!(tried.0.load(Ordering::Relaxed) < 10_000, "{tried:?}");
+    }
+}
+
+#[test]
+fn hash_set_operations_equal_a_recomputation() {
+    for seed in 0..24 {
+        let (random, kind) = (&mut StdRng::seed_from_u64(seed), SET_KINDS[seed as usize % 4]);
+        let inputs = [0, 1].map(|_| Input { schema: columns(), keys: vec![0, 1, 2] });
+        let rows = bounded_inputs(seed / 4, random, 2);
+        let result = run(&HashSetOperation::new(kind, &columns()).unwrap(), &inputs, &lines(&rows), random);
+        assert_eq!(materialize(&result), recompute_set(kind, rows), "{kind:?}, seed {seed}");
     }
 }

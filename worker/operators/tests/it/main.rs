@@ -1,10 +1,12 @@
 //! Every operator, as rows in and rows out, and against a plain recomputation.
 
 mod aggregate_functions;
+mod bounded;
 mod calc;
 mod calls;
 mod group_aggregate;
 mod harness;
+mod hash_aggregate;
 mod join;
 mod over;
 mod pattern;

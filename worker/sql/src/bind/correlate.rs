@@ -22,6 +22,16 @@ use crate::functions::Functions;
 use crate::rel::join::{Key, conjunction, conjuncts, has_subquery};
 use crate::rel::{self, RelId};
 
+/// What the query around a SELECT does with it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Its links are then equalities on all its keys.
+    Value,
+    /// As in Flink, an aggregate without GROUP BY may then have no row.
+    Lateral,
+    Rows,
+}
+
 pub struct Correlated {
     /// The keys, and then the select list.
     pub rows: RelId,
@@ -57,6 +67,8 @@ pub struct Traits {
     pub aggregates: bool,
     /// It has DISTINCT or OVER, or must give one row for each outer row.
     pub compares_rows: bool,
+    /// It is computed for just the values that the outer columns have, and for each of them.
+    pub is_exact: bool,
     /// The outer columns that it names.
     outer: BTreeSet<usize>,
 }
@@ -86,6 +98,8 @@ pub struct Keyed {
     pub labels: Vec<Ident>,
     /// Over the outer columns, and then the keys.
     pub links: Vec<Bound>,
+    /// If the keys are the outer columns, and the SELECT [is exact](Traits::is_exact): their distinct values.
+    pub outer_values: Option<RelId>,
     /// For each key that equals an expression over the outer columns, that expression.
     outer: Vec<Bound>,
 }
@@ -105,7 +119,10 @@ impl Binder {
         let groups = traits.aggregates || traits.compares_rows;
         let is_link =
             |it: &Bound| !has_subquery(it) && (!groups || is_outer(it) || Key::of(it, width).is_some());
-        if !traits.outer.is_empty() || !conditions.iter().all(is_link) {
+        if !traits.outer.is_empty()
+            || traits.is_exact && !conditions.is_empty()
+            || !conditions.iter().all(is_link)
+        {
             return self.keyed_by_outer_values(names, conditions, traits, at);
         }
         let (mut keys, mut outer, mut links) = (Vec::new(), Vec::new(), Vec::new());
@@ -115,8 +132,7 @@ impl Binder {
                     links.push(condition);
                     continue;
                 };
-                let op = if null_safe { Operator::IsNotDistinctFrom } else { Operator::Eq };
-                links.push(binary_expr(value.clone(), op, rel::column(width + keys.len())));
+                links.push(Key::condition(value.clone(), rel::column(width + keys.len()), null_safe));
                 keys.push(key);
                 outer.push(value);
             }
@@ -131,7 +147,13 @@ impl Binder {
         let label = |(i, key): (usize, &Bound)| format!("\0{} #{}", self.rels[rows].name_of(key), width + i);
         let labels: Vec<_> = keys.iter().enumerate().map(label).collect();
         let rows = self.rels.extend(rows, labels.iter().cloned().zip(keys).collect(), at)?;
-        Ok(Keyed { rows, labels: labels.into_iter().map(Ident::new).collect(), links, outer })
+        Ok(Keyed {
+            rows,
+            labels: labels.into_iter().map(Ident::new).collect(),
+            links,
+            outer_values: None,
+            outer,
+        })
     }
 
     fn keyed_by_outer_values(
@@ -145,7 +167,7 @@ impl Binder {
         let own = self.rels[rows].columns.len();
         let width = names.columns.len() - own;
         let used: Vec<_> = (&rel::positions(&conditions) | &traits.outer).range(..width).copied().collect();
-        let mut first = 0;
+        let (mut first, mut outer_values) = (0, None);
         for &part in &names.parts[..names.parts.len() - 1] {
             let span = first..first + self.rels[part].columns.len();
             let keys: Vec<_> =
@@ -153,6 +175,10 @@ impl Binder {
             if !keys.is_empty() {
                 let values = self.rels.aggregate(part, keys, Vec::new(), at)?;
                 rows = self.rels.join([rows, values], JoinKind::Inner, &lit(true), at)?;
+                if traits.is_exact {
+                    let beside = |before| self.rels.join([before, values], JoinKind::Inner, &lit(true), at);
+                    outer_values = Some(outer_values.map_or(Ok(values), beside)?);
+                }
             }
             first = span.end;
         }
@@ -173,6 +199,7 @@ impl Binder {
             rows: self.rels.calc(rows, None, outputs.collect(), at)?,
             labels: labels[own..].iter().map(|&label| Ident::new(label)).collect(),
             links: outer.iter().enumerate().map(link).collect(),
+            outer_values,
             outer,
         })
     }

@@ -7,6 +7,7 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Location;
 
+use super::correlate::Use;
 use super::names::Names;
 use super::{Binder, check, join, query};
 use crate::error::{Result, SqlError};
@@ -135,8 +136,9 @@ impl Binder {
                 };
                 (self.window_function(&call.name, arguments)?, alias)
             }
-            TableFactor::Derived { subquery, alias, .. } => {
-                let derived = self.correlated(*subquery, visible, false)?;
+            TableFactor::Derived { subquery, alias, lateral, .. } => {
+                let derived =
+                    self.correlated(*subquery, visible, if lateral { Use::Lateral } else { Use::Rows })?;
                 (hidden, links) = (derived.keys, derived.links);
                 of_no_rows =
                     derived.of_no_rows.filter(|_| self.rels[derived.rows].columns.len() == hidden + 1);

@@ -12,7 +12,7 @@ use super::walk;
 use crate::error::{Result, SqlError};
 use crate::functions::Functions;
 use crate::limits::MAX_SCRIPT_BYTES;
-use crate::rel;
+use crate::{expr, rel};
 
 /// Each set is one more copy of every row.
 const MAX_SETS: usize = 1024;
@@ -20,7 +20,7 @@ const MAX_SETS: usize = 1024;
 type Keys<'a> = Vec<&'a ast::Expr>;
 
 /// Flattens the parentheses in a GROUP BY, and lists the sets of each ROLLUP and CUBE.
-pub fn spell_out(select: &mut Select, functions: &Functions, at: Location) -> Result<()> {
+pub fn spell_out(select: &mut Select, functions: &Functions, is_batch: bool, at: Location) -> Result<()> {
     let has_calls = calls_aggregate(select, functions)?;
     let GroupByExpr::Expressions(keys, _) = &mut select.group_by else { return Ok(()) };
     let too_many = || {
@@ -43,7 +43,16 @@ pub fn spell_out(select: &mut Select, functions: &Functions, at: Location) -> Re
     }
     // Without a call, nothing else would say that `GROUP BY ()` makes one group.
     if spelt.is_empty() && !keys.is_empty() && !has_calls {
-        spelt.push(ast::Expr::value(ast::Value::Boolean(true)));
+        let one = ast::Expr::value(ast::Value::Boolean(true));
+        if is_batch {
+            // There the group exists even for no rows, as only a call can have it.
+            let counted = ast::Expr::IsNotNull(Box::new(expr::call_syntax("COUNT", [one])));
+            let (left, op) = (Box::new(counted.clone()), ast::BinaryOperator::And);
+            let both = |right| ast::Expr::BinaryOp { left, op, right: Box::new(right) };
+            select.having = Some(select.having.take().map_or(counted, both));
+        } else {
+            spelt.push(one);
+        }
     }
     *keys = spelt;
     Ok(())

@@ -15,10 +15,16 @@ use crate::error::{Result, SqlError};
 use crate::rel::{self, RelId};
 
 impl Binder {
-    /// `from` is what the plan's scan stands for.
-    pub(super) fn logical(&mut self, plan: &LogicalPlan, from: RelId, at: Location) -> Result<RelId> {
+    /// `from` is what the plan's scan stands for. Its aggregate has a row for each of `groups`, even without input.
+    pub(super) fn logical(
+        &mut self,
+        plan: &LogicalPlan,
+        from: RelId,
+        groups: Option<RelId>,
+        at: Location,
+    ) -> Result<RelId> {
         let Some(&below) = plan.inputs().first() else { return Ok(from) };
-        let input = self.logical(below, from, at)?;
+        let input = self.logical(below, from, groups, at)?;
         let schema = below.schema();
         match plan {
             LogicalPlan::Filter(filter) => {
@@ -32,7 +38,10 @@ impl Binder {
                 });
                 self.rels.calc(input, None, outputs.collect::<Result<_>>()?, at)
             }
-            LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate, input, at),
+            LogicalPlan::Aggregate(aggregate) => {
+                let rows = self.aggregate(aggregate, input, at)?;
+                groups.map_or(Ok(rows), |groups| self.rels.with_empty_groups(rows, groups, at))
+            }
             LogicalPlan::Window(window) if self.rels.is_batch() => self.analytics(window, input, at),
             LogicalPlan::Window(window) => self.over(window, input, at),
             LogicalPlan::Distinct(Distinct::All(_)) => self.distinct(input, at),

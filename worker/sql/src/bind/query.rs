@@ -8,7 +8,7 @@ use sqlparser::tokenizer::Location;
 use weir_dataflow::types::sql_name;
 use weir_operators::join::SetKind;
 
-use super::correlate::Correlated;
+use super::correlate::{Correlated, Use};
 use super::names::Names;
 use super::scalar::Scope;
 use super::{Binder, aliases, check, diagnose};
@@ -21,17 +21,16 @@ impl Binder {
         self.with_ctes(query, Self::ordered)
     }
 
-    /// A query that can also name the columns of `outer`, if it is one SELECT without a LIMIT. With `keyed`,
-    /// its links are equalities on all its keys.
-    pub(super) fn correlated(&mut self, query: Query, outer: &Names, keyed: bool) -> Result<Correlated> {
+    /// A query that can also name the columns of `outer`, if it is one SELECT without a LIMIT.
+    pub(super) fn correlated(&mut self, query: Query, outer: &Names, used_as: Use) -> Result<Correlated> {
         self.with_ctes(query, |binder, mut query| {
             let sees_outer = !outer.parts.is_empty() && query.limit_clause.is_none() && query.fetch.is_none();
             if sees_outer && matches!(*query.body, SetExpr::Select(_)) {
                 aliases::expand_qualify(&mut query.body, &binder.functions)?;
             }
             match *query.body {
-                SetExpr::Select(select) if sees_outer => binder.select(*select, outer, keyed),
-                SetExpr::Query(inner) if sees_outer => binder.correlated(*inner, outer, keyed),
+                SetExpr::Select(select) if sees_outer => binder.select(*select, outer, used_as),
+                SetExpr::Query(inner) if sees_outer => binder.correlated(*inner, outer, used_as),
                 body => match binder.ordered(Query { body: Box::new(body), ..query }) {
                     Err(error) if !outer.parts.is_empty() && diagnose::is_unknown_name(&error) => {
                         let limit =
@@ -66,7 +65,7 @@ impl Binder {
     pub(super) fn body(&mut self, body: SetExpr) -> Result<RelId> {
         let at = start(&body);
         match body {
-            SetExpr::Select(select) => self.select(*select, &Names::default(), false).map(|it| it.rows),
+            SetExpr::Select(select) => self.select(*select, &Names::default(), Use::Rows).map(|it| it.rows),
             SetExpr::Query(query) => self.query(*query),
             SetExpr::Values(values) => self.values(&values, None),
             SetExpr::SetOperation { .. } => self.set_operations(body),

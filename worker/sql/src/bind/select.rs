@@ -11,7 +11,7 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Location;
 
-use super::correlate::{Correlated, Traits, is_ungrouped, own_part};
+use super::correlate::{Correlated, Traits, Use, is_ungrouped, own_part};
 use super::names::Names;
 use super::scalar::{Scope, UNNAMED};
 use super::subquery::is_subquery;
@@ -22,14 +22,14 @@ use crate::rel;
 use crate::rel::join::conjunction;
 
 impl Binder {
-    /// A SELECT that can also name the columns of `outer`. With `keyed`, its links are equalities on all its keys.
-    pub(super) fn select(&mut self, mut select: Select, outer: &Names, keyed: bool) -> Result<Correlated> {
+    /// A SELECT that can also name the columns of `outer`.
+    pub(super) fn select(&mut self, mut select: Select, outer: &Names, used_as: Use) -> Result<Correlated> {
         let at = select.select_token.0.span.start;
         check::select(&select)?;
         let (own, mut conditions) = self.from(take(&mut select.from), outer, at)?;
         let mut names = outer.around(own);
         let mut titles = hide_names(&mut select.projection);
-        grouping::spell_out(&mut select, &self.functions, at)?;
+        grouping::spell_out(&mut select, &self.functions, self.rels.is_batch(), at)?;
         walk::own_expressions(&mut select, |expr| names.resolve(expr))?;
         let mut scope = self.scope(&names)?;
         if let Some(selection) = select.selection.take() {
@@ -41,7 +41,14 @@ impl Binder {
 
         let mut traits = Traits::of(&mut select, &self.functions)?;
         let is_global = traits.aggregates && is_ungrouped(&select);
-        traits.compares_rows |= keyed;
+        let is_never_empty = is_global && select.having.is_none() && select.qualify.is_none();
+        traits.compares_rows |= used_as == Use::Value;
+        traits.is_exact = self.rels.is_batch()
+            && match used_as {
+                Use::Value => !is_never_empty || select.distinct.is_some(),
+                Use::Rows => is_global,
+                Use::Lateral => false,
+            };
         let input = self.keyed(&names, conditions, &traits, at)?;
         input.separate(&mut select, &traits)?;
         // The second zero byte keeps a key's name apart from the labels of the query that reads it.
@@ -57,7 +64,8 @@ impl Binder {
         let plan = scope
             .plan_select(&select)
             .map_err(|error| diagnose::select(&scope, expressions(&select), error))?;
-        let rows = self.logical(&plan, rows, at)?;
+        let groups = input.outer_values.filter(|_| is_global && traits.is_exact);
+        let rows = self.logical(&plan, rows, groups, at)?;
 
         let (keys, mut taken) = (input.labels.len(), HashSet::new());
         let columns = plan.schema().fields().iter().enumerate().map(|(i, field)| {
@@ -70,8 +78,8 @@ impl Binder {
             (unique(name, &mut taken), rel::column(i))
         });
         let rows = self.rels.calc(rows, None, columns.collect(), at)?;
-        let of_no_rows = if is_global && !input.links.is_empty() { input.of_no_rows(&plan)? } else { None };
-        let is_never_empty = is_global && select.having.is_none() && select.qualify.is_none();
+        let may_lack_rows = is_global && !input.links.is_empty() && groups.is_none();
+        let of_no_rows = if may_lack_rows { input.of_no_rows(&plan)? } else { None };
         Ok(Correlated { rows, keys, links: input.links, of_no_rows, is_never_empty })
     }
 

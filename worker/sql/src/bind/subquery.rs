@@ -12,7 +12,7 @@ use sqlparser::ast::{
 use sqlparser::tokenizer::Location;
 use weir_operators::AggregateFunction;
 
-use super::correlate::Correlated;
+use super::correlate::{Correlated, Use};
 use super::names::Names;
 use super::scalar::{Scope, UNNAMED};
 use super::{Binder, diagnose, query, walk};
@@ -70,7 +70,8 @@ impl Binder {
         scope: &mut Scope,
     ) -> Result<Expr> {
         let at = query::start(&query.body);
-        let mut found = self.correlated(query, names, matches!(question, Question::Value))?;
+        let used_as = if matches!(question, Question::Value) { Use::Value } else { Use::Rows };
+        let mut found = self.correlated(query, names, used_as)?;
         if found.is_never_empty && matches!(question, Question::Exists) {
             return Ok(Expr::value(Value::Boolean(true)));
         }

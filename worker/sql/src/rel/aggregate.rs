@@ -4,6 +4,7 @@
 //! Every aggregate is computed whether or not it is read. The layout of the state then depends on
 //! this query alone, and not on what other statements do with it.
 
+mod batch;
 mod call;
 mod sets;
 
@@ -12,12 +13,14 @@ use std::sync::Arc;
 use datafusion_expr::{Expr, lit};
 use sqlparser::tokenizer::Location;
 use weir_dataflow::{Edge, NodeKind, OperatorFactory, Partitioning};
+use weir_operators::join::JoinKind;
 use weir_operators::{AggregateCall, GroupAggregate};
 
 pub use self::call::{Call, call_column, call_digest};
 use self::sets::Sets;
+use super::join::{Key, conjunction};
 use super::over::Operands;
-use super::{Column, Rel, RelId, Rels, Role};
+use super::{Column, Rel, RelId, Rels, Role, column};
 use crate::error::Result;
 use crate::lower::{Blueprint, Digest, Layout, Lower, Lowering, Needs, Stream};
 
@@ -78,6 +81,18 @@ impl Rels {
         }
         let columns = aggregate.columns(&self[operands].columns, at)?;
         self.add(aggregate, vec![operands], columns, at)
+    }
+
+    /// In batch mode, the aggregate `rows` and its results over no rows for those of the keys in `groups` that it lacks.
+    pub fn with_empty_groups(&mut self, rows: RelId, groups: RelId, at: Location) -> Result<RelId> {
+        let Some(aggregate) = self[rows].as_step::<Aggregate>().cloned() else { return Ok(rows) };
+        let (width, global) = (aggregate.keys.len(), aggregate.with_keys(Vec::new()));
+        let same = (0..width).map(|key| Key::condition(column(key), column(width + key), true));
+        let lacking = self.join([groups, rows], JoinKind::Anti, &conjunction(same), at)?;
+        let nothing = self.plain_filter(self[rows].inputs[0], lit(false), at)?;
+        let results = self.add(global, vec![nothing], self[rows].columns[width..].to_vec(), at)?;
+        let empty = self.join([lacking, results], JoinKind::Inner, &lit(true), at)?;
+        self.union(vec![rows, empty], at)
     }
 }
 
@@ -158,6 +173,9 @@ impl Lower for Aggregate {
     }
 
     fn lower(&self, step: &mut Lowering) -> Result<Stream> {
+        if step.rels.is_batch() {
+            return self.lower_batch(step);
+        }
         let (input, ttl) = (step.inputs[0], step.configuration.state_ttl);
         let (computes, mut retracts) = (self.digest(&input.layout)?, false);
         let node = self.blueprint(step, "GroupAggregate", computes, |Self { keys, calls, .. }, layout| {

@@ -87,7 +87,7 @@ fn condition(step: &Lowering, follows: Follows) -> Option<Expr> {
     conditions.into_iter().reduce(Expr::or).filter(|condition| fits(condition, MAX_NESTING))
 }
 
-fn implied(filter: &Expr, follows: Follows) -> Option<Expr> {
+pub fn implied(filter: &Expr, follows: Follows) -> Option<Expr> {
     match filter {
         Expr::BinaryExpr(BinaryExpr { left, op: Operator::And, right }) => {
             implied(left, follows).into_iter().chain(implied(right, follows)).reduce(Expr::and)

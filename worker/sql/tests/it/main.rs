@@ -1,6 +1,7 @@
 //! Scripts beside their plans or their errors, planned against a connector that does nothing.
 
 mod aggregates;
+mod batch_joins;
 mod connectors;
 mod functions;
 mod identity;

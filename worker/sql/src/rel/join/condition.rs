@@ -6,11 +6,12 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, ne
 use arrow::datatypes::{Field, Schema};
 use datafusion_common::DFSchema;
 use datafusion_expr::utils::{split_binary, split_conjunction};
-use datafusion_expr::{BinaryExpr, Expr, Operator, lit};
+use datafusion_expr::{BinaryExpr, Expr, Operator, binary_expr, lit};
 
+use super::has_subquery;
 use crate::error::Result;
 use crate::expr;
-use crate::rel::{Column, column, column_name, positions, replace_columns};
+use crate::rel::{Column, column, column_name, positions, pruning, replace_columns};
 
 /// The conditions that must all hold, in order and without TRUE. What every branch of an OR asks is one of them.
 pub fn conjuncts(condition: &Expr) -> Vec<Expr> {
@@ -43,6 +44,13 @@ pub fn over_side(expr: &Expr, side: usize, width: usize) -> Option<Expr> {
     (fits && !expr.is_volatile()).then(|| replace_columns(expr.clone(), moved).ok())?
 }
 
+/// A condition that holds wherever `condition` does, made of those of its parts that are `wanted`. For an OR, each
+/// branch must have one.
+pub fn implied(condition: &Expr, wanted: impl Fn(&Expr) -> bool) -> Option<Expr> {
+    let is_usable = |test: &Expr| wanted(test) && !test.is_volatile() && !has_subquery(test);
+    pruning::implied(condition, &|test| is_usable(test).then(|| test.clone()))
+}
+
 /// An equality between the inputs.
 pub struct Key {
     /// Each over its own input.
@@ -60,9 +68,13 @@ impl Key {
         let sides = |left, right| Some([over_side(left, 0, width)?, over_side(right, 1, width)?]);
         Some(Self { sides: sides(a, b).or_else(|| sides(b, a))?, null_safe })
     }
+
+    pub fn condition(left: Expr, right: Expr, null_safe: bool) -> Expr {
+        binary_expr(left, if null_safe { Operator::IsNotDistinctFrom } else { Operator::Eq }, right)
+    }
 }
 
-fn equality(expr: &Expr) -> Option<(&Expr, &Expr, bool)> {
+pub fn equality(expr: &Expr) -> Option<(&Expr, &Expr, bool)> {
     let Expr::BinaryExpr(BinaryExpr { left, op, right }) = expr else { return None };
     // `a = b OR (a IS NULL AND b IS NULL)`
     let spelled_out = |equal, nulls| {

@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field};
 use datafusion_expr::{Expr, ExprSchemable};
 use weir_dataflow::types::sql_name;
 use weir_dataflow::{Edge, NodeKind, Partitioning};
-use weir_operators::join::{JoinFeed, JoinInput, JoinKind, Picks, Route};
+use weir_operators::join::{HashJoin, JoinFeed, JoinInput, JoinKind, Picks, Route};
 
 use super::{Join, Key, conjunction};
 use crate::error::Result;
@@ -179,9 +179,11 @@ impl Lower for Join {
     fn lower(&self, step: &mut Lowering) -> Result<Stream> {
         let (keys, residual) = self.parts();
         let broadcast = self.broadcast(&step.inputs).filter(|_| keys.is_empty());
-        let fed = [self.feed(step, 0, &keys, broadcast)?, self.feed(step, 1, &keys, broadcast)?];
-        let null_safe: Vec<_> =
-            keys.iter().map(|key| key.null_safe).chain(broadcast.map(|_| false)).collect();
+        // Lanes let state be rescaled, and batch mode has none.
+        let is_batch = step.rels.is_batch();
+        let in_lanes = broadcast.filter(|_| !is_batch);
+        let fed = [self.feed(step, 0, &keys, in_lanes)?, self.feed(step, 1, &keys, in_lanes)?];
+        let null_safe: Vec<_> = keys.iter().map(|key| key.null_safe).chain(in_lanes.map(|_| false)).collect();
 
         let mut shown = Vec::new();
         for (index, key) in keys.iter().enumerate() {
@@ -205,12 +207,15 @@ impl Lower for Join {
             .stateful(computes, streams.iter().any(|it| it.retracts));
         let (layout, output) =
             pick(&fed, step.wanted.columns(), |side, own| Digest::of((identity.upstream(), (side, own))))?;
-        let singleton = null_safe.is_empty();
-        let partitioning = if singleton {
-            Partitioning::Forward
-        } else {
-            Partitioning::Keyed((0..null_safe.len()).collect())
-        };
+        let singleton = null_safe.is_empty() && broadcast.is_none_or(|side| streams[1 - side].singleton);
+        let edges = [0, 1].map(|side| {
+            let partitioning = match null_safe.len() {
+                0 if !singleton && broadcast == Some(side) => Partitioning::Broadcast,
+                0 => Partitioning::Forward,
+                keys => Partitioning::Keyed((0..keys).collect()),
+            };
+            Edge { from: streams[side].node, partitioning }
+        });
         let inputs = streams.map(|stream| JoinInput {
             types: stream.layout.fields().iter().map(|field| field.data_type().clone()).collect(),
             retracts: stream.retracts,
@@ -227,9 +232,13 @@ impl Lower for Join {
         step.add(Blueprint {
             name,
             detail,
-            inputs: streams.map(|it| Edge { from: it.node, partitioning: partitioning.clone() }).into(),
-            retracts: join.retracts(),
-            kind: NodeKind::Operator(Arc::new(join.checked()?)),
+            inputs: edges.into(),
+            retracts: !is_batch && join.retracts(),
+            kind: NodeKind::Operator(if is_batch {
+                Arc::new(HashJoin(join))
+            } else {
+                Arc::new(join.checked()?)
+            }),
             singleton,
             layout,
             identity,

@@ -4,8 +4,10 @@
 //! that input, so those rows are never stored. A WHERE becomes part of an inner join's condition, and turns an
 //! outer join into an inner one if no padded row could pass it.
 
+mod batch;
 pub(super) mod condition;
 mod lower;
+mod order;
 mod set;
 mod subquery;
 
@@ -40,12 +42,23 @@ impl Rels {
     /// `condition` names the left input's columns, and after them the right one's.
     pub fn join(
         &mut self,
-        mut inputs: [RelId; 2],
+        inputs: [RelId; 2],
         kind: JoinKind,
         condition: &Expr,
         at: Location,
     ) -> Result<RelId> {
-        let (width, mut conjuncts) = (self[inputs[0]].columns.len(), conjuncts(condition));
+        let join = if self.is_batch() { Self::batch_join } else { Self::join_as_written };
+        join(self, inputs, kind, conjuncts(condition), at)
+    }
+
+    fn join_as_written(
+        &mut self,
+        mut inputs: [RelId; 2],
+        kind: JoinKind,
+        mut conjuncts: Vec<Expr>,
+        at: Location,
+    ) -> Result<RelId> {
+        let width = self[inputs[0]].columns.len();
         for side in [1, 0].into_iter().filter(|&side| !keeps_unmatched(kind)[side]) {
             let mut own = Vec::new();
             conjuncts.retain(|conjunct| over_side(conjunct, side, width).map(|it| own.push(it)).is_none());

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sqlparser::tokenizer::Location;
-use weir_dataflow::{Edge, NodeKind, Partitioning};
-use weir_operators::join::{SetKind, SetOperation};
+use weir_dataflow::{Edge, NodeKind, OperatorFactory, Partitioning};
+use weir_operators::join::{HashSetOperation, SetKind, SetOperation};
 
 use crate::error::Result;
 use crate::lower::{Blueprint, Digest, Identity, Layout, Lower, Lowering, Needs, Stream};
@@ -44,14 +44,18 @@ impl Lower for Set {
             .stateful(Digest::of((name.as_str(), &lineages[..])), retracts);
         let mut layout = Layout::default();
         (0..self.width).for_each(|it| layout.push(it, step.field(it), Digest::of((identity.upstream(), it))));
-        let operator = SetOperation::new(self.kind, &layout.schema(), step.configuration.state_ttl)?;
+        let is_batch = step.rels.is_batch();
+        let operator: Arc<dyn OperatorFactory> = match is_batch {
+            true => Arc::new(HashSetOperation::new(self.kind, &layout.schema())?),
+            false => Arc::new(SetOperation::new(self.kind, &layout.schema(), step.configuration.state_ttl)?),
+        };
         let partitioning = Partitioning::Keyed((0..self.width).collect());
         step.add(Blueprint {
             name,
             detail: Vec::new(),
-            kind: NodeKind::Operator(Arc::new(operator)),
+            kind: NodeKind::Operator(operator),
             inputs: inputs.map(|input| Edge { from: input.node, partitioning: partitioning.clone() }).into(),
-            retracts: retracts || matches!(self.kind, SetKind::Except | SetKind::ExceptAll),
+            retracts: retracts || !is_batch && matches!(self.kind, SetKind::Except | SetKind::ExceptAll),
             singleton: false,
             layout,
             identity,

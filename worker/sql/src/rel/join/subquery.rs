@@ -17,7 +17,7 @@ use sqlparser::tokenizer::Location;
 use weir_operators::AggregateFunction;
 use weir_operators::join::JoinKind;
 
-use super::{conjunction, conjuncts, over_side};
+use super::{Key, conjunction, conjuncts, over_side};
 use crate::error::{Result, SqlError};
 use crate::rel::{Call, RelId, Rels, column, replace_columns, substitute};
 
@@ -230,6 +230,23 @@ impl Rels {
         self.union(halves, at)
     }
 
+    /// The part of `search` in which one of the `keys` is NULL on either side. The others need not meet at all, so an
+    /// equality pairs the rows without a NULL with those that have one, and the rest with all.
+    fn where_null(&mut self, search: Search, keys: &[Key], width: usize, at: Location) -> Result<Search> {
+        let has_null = |side: usize| {
+            keys.iter()
+                .map(|key| key.sides[side].clone().is_null())
+                .reduce(Expr::or)
+                .unwrap_or_else(|| lit(false))
+        };
+        let with_nulls = self.filter(search.rows, has_null(1), at)?;
+        let tagged = [(with_nulls, false), (search.rows, true)]
+            .map(|(rows, tag)| self.extend(rows, vec![("meets nulls".into(), lit(tag))], at));
+        let tag = column(width + self[search.rows].columns.len());
+        let rows = self.union(tagged.into_iter().collect::<Result<_>>()?, at)?;
+        Ok(Search { rows, condition: search.condition.and(has_null(0).eq(tag)) })
+    }
+
     /// What a subquery's expressions name, over an input of `width` columns and then its rows.
     fn beside(&self, subquery: &Subquery, arguments: &[Expr], width: usize) -> Vec<Expr> {
         (0..self[subquery.rows].columns.len())
@@ -262,7 +279,12 @@ impl Rels {
         let ([Expr::BinaryExpr(BinaryExpr { left, op, right })], []) = (&tests[..], &subquery.links[..])
         else {
             let not_false = Expr::Not(Box::new(conjunction(tests.clone()).is_false()));
-            return Ok((search(tests)?, Some(search(&[not_false])?)));
+            let (certain, possible) = (search(tests)?, search(&[not_false])?);
+            let key = |test: &Expr| Key::of(&substitute(test.clone(), &columns).ok()?, width);
+            return Ok(match tests.iter().map(key).collect::<Option<Vec<_>>>().filter(|_| self.is_batch()) {
+                Some(keys) => (certain, Some(self.where_null(possible, &keys, width, at)?)),
+                None => (certain, Some(possible)),
+            });
         };
         let (operand, value) = (substitute((**left).clone(), &columns)?, (**right).clone());
         let extreme = match op {
