@@ -22,7 +22,7 @@ use weir_proto::control::{Directions, JobStatus, Phase};
 use weir_proto::tls::Tls;
 
 use crate::memory::Memory;
-use crate::model::{Member, Observed, Problem, Reports, Size};
+use crate::model::{Member, Observed, Problem, Reports, Role, Size};
 use crate::pod::Part;
 use crate::revision::{Revision, RevisionId};
 
@@ -153,6 +153,9 @@ impl<'a, 'b> Planner<'a, 'b> {
         let finished = self.is_current(&revision.id) && self.memory.finished;
         if !finished {
             self.provide_job_manager(revision, tls);
+        } else if report.is_some_and(|report| report.batch) {
+            let pods = self.seen.members_of(&revision.id, Role::JobManager);
+            self.plan.actions.extend(pods.into_iter().map(|pod| Action::DeletePod(&pod.name)));
         }
         if finished || report.is_some_and(|report| matches!(report.phase(), Phase::Finished | Phase::Failed))
         {

@@ -51,7 +51,8 @@ impl<'a> Planner<'a, '_> {
     fn wanted_pods(&self, revision: &Revision) -> usize {
         let job = &self.seen.job;
         let report = self.seen.report(self.reports, &revision.id);
-        let declared = report.filter(|report| report.wanted_slots > 0 || report.phase() == Phase::Standby);
+        let declared =
+            report.filter(|it| it.wanted_slots > 0 || matches!(it.phase(), Phase::Standby | Phase::Running));
         let slots = match declared {
             // An edit gets no TaskManagers before it is checked: they might take its JobManager's room.
             _ if !self.is_current(&revision.id) && report.is_none_or(|it| it.phase() != Phase::Standby) => 0,

@@ -1,5 +1,6 @@
 //! How a job is to be run.
 
+use std::num::NonZeroU16;
 use std::time::Duration;
 
 use clap::Parser;
@@ -45,6 +46,9 @@ pub struct Settings {
     /// Run the tasks in this many child processes, connected over TCP (default: in this process)
     #[arg(long, value_name = "N")]
     pub task_managers: Option<u32>,
+    /// How many tasks of a batch job each TaskManager runs at once (default: its share of the parallelism)
+    #[arg(long, value_name = "N")]
+    pub slots: Option<NonZeroU16>,
     /// The memory of each TaskManager, such as 512MiB
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     pub memory: Option<u64>,
@@ -90,6 +94,7 @@ impl Settings {
         }
         Ok(LocalOptions {
             task_managers: self.task_managers.unwrap_or(0),
+            slots: self.slots,
             memory_bytes: self.memory,
             retained_checkpoints: None,
             allow_state_loss: self.allow_state_loss,

@@ -1,5 +1,6 @@
 //! `weir run`, and `weir serve`, which is the same job as one of its pods.
 
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -25,6 +26,9 @@ pub struct Args {
     /// Run the tasks in this many child processes, connected over TCP [default: in this process]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=MOST_TASK_MANAGERS))]
     task_managers: Option<u32>,
+    /// How many tasks of a batch job each TaskManager runs at once [default: its share of the parallelism]
+    #[arg(long, value_name = "N")]
+    slots: Option<NonZeroU16>,
     /// The memory of each TaskManager, such as 512MiB [default: a share of the container's limit, or of a quarter of the machine's memory]
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     memory: Option<u64>,
@@ -56,6 +60,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     job.parallelism = args.parallelism.or(job.parallelism);
     let options = LocalOptions {
         task_managers: args.task_managers.unwrap_or(0),
+        slots: args.slots,
         memory_bytes: args.memory,
         retained_checkpoints: spec.checkpoints.retain,
         allow_state_loss: args.allow_state_loss

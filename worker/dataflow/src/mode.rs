@@ -59,6 +59,17 @@ impl JobGraph {
         self.loops.iter().position(|it| it.contains(node))
     }
 
+    /// Whether `node` is a head whose operator lasts as long as its loop.
+    pub fn outlasts_rounds(&self, node: NodeIndex) -> bool {
+        self.loops.iter().any(|it| it.head == node) && self.nodes[node].state_schema().is_some()
+    }
+
+    /// The node's inputs and, after those of a loop's head, the feedback.
+    pub fn edges_to(&self, node: NodeIndex) -> impl Iterator<Item = &Edge> {
+        let feedback = self.loops.iter().filter(move |it| it.head == node).map(|it| &it.feedback);
+        self.nodes[node].inputs.iter().chain(feedback)
+    }
+
     /// Refuses a job that cannot run in its mode.
     pub fn check_mode(&self) -> Result<()> {
         let is_endless = |kind: &NodeKind| matches!(kind, NodeKind::Source(it) if !it.source.is_bounded());
@@ -70,7 +81,18 @@ impl JobGraph {
             (Mode::Streaming, _) if !self.loops.is_empty() => {
                 Err(Error::invalid("an iteration runs only in batch mode; set the job's mode to batch"))
             }
-            _ => Ok(()),
+            _ => self.loops.iter().try_for_each(|it| self.check_exits(it)),
+        }
+    }
+
+    fn check_exits(&self, of: &Loop) -> Result<()> {
+        let mut outside = self.nodes.iter().enumerate().filter(|(index, _)| !of.contains(*index));
+        match outside.find(|(_, node)| node.inputs.iter().any(|edge| of.body.contains(&edge.from))) {
+            None => Ok(()),
+            Some((_, node)) => Err(Error::invalid(format!(
+                "`{}` reads from within an iteration; have it read the iteration's result",
+                node.name
+            ))),
         }
     }
 }

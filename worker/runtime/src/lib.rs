@@ -62,6 +62,7 @@ impl Job {
         if self.checkpoint_interval().is_zero() {
             return Err(Error::invalid("the checkpoint interval is zero; give one such as '10 s'"));
         }
+        self.graph.check_mode()?;
         Ok(Arc::new(self.graph.clone()))
     }
 

@@ -2,13 +2,14 @@
 
 use std::io::{self, IsTerminal};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU16;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tokio::signal::unix::SignalKind;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use weir_dataflow::{Error, JobGraph, Result};
+use weir_dataflow::{Error, JobGraph, Mode, Result};
 use weir_jobmanager::{JobManager, is_over};
 use weir_proto::control::{JobStatus, Phase};
 use weir_proto::launch::{Launch, Restore, Role, TaskManagerLaunch};
@@ -21,6 +22,8 @@ use crate::{Job, block_on, catch, children, http, listen, logging, memory, pod, 
 pub struct LocalOptions {
     /// How many child processes run the tasks. With none, this process does.
     pub task_managers: u32,
+    /// For each TaskManager. Absent, they have as many in all as the job's parallelism.
+    pub slots: Option<NonZeroU16>,
     /// The limit for each TaskManager. Absent, the TaskManagers share the container's limit.
     pub memory_bytes: Option<u64>,
     /// How many of the newest checkpoints to keep.
@@ -77,6 +80,15 @@ async fn run_in(
     let count = options.task_managers.max(1);
     let memory_bytes = options.memory_bytes.unwrap_or_else(|| memory::limit(None) / u64::from(count));
     memory::budget(memory_bytes)?;
+    let slots = options.slots.map(|each| u32::from(each.get()));
+    let too_few = slots.map(|each| each * count).filter(|all| *all < job.parallelism());
+    if let Some(slots) = too_few.filter(|_| graph.mode == Mode::Streaming) {
+        return Err(Error::invalid(format!(
+            "a streaming job needs as many slots as its parallelism, {}, and has {slots}; give it more, or run \
+             it in batch mode",
+            job.parallelism()
+        )));
+    }
     let listener = listen(SocketAddr::from((Ipv4Addr::LOCALHOST, 0))).await?;
     let address = listener.local_addr().map_err(Error::transient)?;
     let temporary_url = || scratch.path().join("checkpoints").display().to_string();
@@ -115,7 +127,7 @@ async fn run_in(
         let part = TaskManagerLaunch {
             job_manager: address.to_string(),
             // Dealt out like cards, so that every TaskManager gets its share.
-            slots: ((job.parallelism() + count - 1 - index) / count).max(1),
+            slots: slots.unwrap_or(((job.parallelism() + count - 1 - index) / count).max(1)),
             state_dir: scratch.path().join(&name),
             memory_bytes: Some(memory_bytes),
         };

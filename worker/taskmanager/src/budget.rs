@@ -1,14 +1,20 @@
 //! Splits a TaskManager's memory. No other place decides how much anything may hold.
 
+use weir_dataflow::{Node, NodeKind};
+
 /// Below this, a channel would carry nothing but tiny batches.
 const LEAST_WINDOW: u64 = 64 << 10;
 /// A barrier waits behind whatever is in flight, so more would only slow checkpoints down.
 const MOST_WINDOW: u64 = 2 << 20;
-/// An operator with keyed state gets this many times the cache of one without, which at most gathers
+/// An operator that [holds much](holds_much) gets this many times the cache of another, which at most gathers
 /// rows between two flushes.
 const STATEFUL_WEIGHT: u64 = 8;
 /// Room for memtables of their full size.
 const BACKEND_START: u64 = 64 << 20;
+
+pub fn holds_much(node: &Node) -> bool {
+    matches!(&node.kind, NodeKind::Operator(it) if it.spills() || it.state_schema().is_some())
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budget(pub u64);
@@ -25,7 +31,7 @@ impl Budget {
         (self.0 / 8 * 7).saturating_sub(self.backend())
     }
 
-    /// The share of one operator's cache, among all that run here. Each is given by whether it has keyed state.
+    /// The share of one operator's cache, among all that run here. Each is given by whether it holds much.
     pub fn cache(self, stateful: bool, all: &[bool]) -> usize {
         let weight = |stateful: bool| if stateful { STATEFUL_WEIGHT } else { 1 };
         let total: u64 = all.iter().copied().map(weight).sum();

@@ -13,11 +13,11 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use weir_checkpoint::Folder;
-use weir_dataflow::{Attempt, Chain, CheckpointId, Error, JobGraph, NodeKind, Result};
+use weir_dataflow::{Attempt, Chain, CheckpointId, Error, JobGraph, Mode, NodeKind, Result};
 use weir_proto::worker::{self, Deploy, TaskId, report};
 
 use crate::Host;
-use crate::budget::Budget;
+use crate::budget::{self, Budget};
 use crate::exchange::{Control, Placement, Wiring};
 use crate::probe::Probe;
 use crate::task::{self, Reporter, Shared};
@@ -58,19 +58,24 @@ impl Deployment {
             here: &host.config.name,
             slots: deploy.slots.get(..deploy.parallelism as usize).unwrap_or_default(),
         };
-        let tasks = tasks_here(graph, &chains, placement);
-        if placement.slots.is_empty() || !reporters.iter().all(|reporter| tasks.contains(&reporter.task)) {
+        let is_batch = graph.mode == Mode::Batch;
+        // The memory is shared with the other regions in the same slots, and with whatever other slots run.
+        let tasks = if is_batch {
+            Vec::from_iter(reporters.iter().flat_map(|it| vec![it.task; host.config.slots as usize]))
+        } else {
+            tasks_here(graph, &chains, placement)
+        };
+        if !reporters.iter().all(|reporter| tasks.contains(&reporter.task)) {
             return Err(Error::invalid(
                 "the deployment's tasks do not match its slots; run one version of weir in all pods",
             ));
         }
-        // The memory is shared with the other regions in the same slots.
         let nodes =
             tasks.iter().flat_map(|task| &chains[task.chain as usize].nodes).map(|&node| &graph.nodes[node]);
         let operators = nodes.filter(|node| matches!(node.kind, NodeKind::Operator(_)));
         let shared = Arc::new(Shared {
             graph: graph.clone(),
-            operators: operators.map(|node| node.state_schema().is_some()).collect(),
+            operators: operators.map(budget::holds_much).collect(),
             chains,
             job_id: deploy.job_id.clone(),
             run_id: deploy.run_id.clone(),
@@ -83,12 +88,17 @@ impl Deployment {
             budget: Budget(host.config.memory_bytes),
             // A job that limits its caches borrows nothing.
             caches: if graph.cache_bytes.is_some() { Default::default() } else { host.caches.clone() },
+            network: host.network.clone(),
+            name: host.config.name.clone(),
+            slots: host.config.slots,
+            spill: host.spill.clone(),
             runtime: Handle::current(),
             cancel: CancellationToken::new(),
             aborted: watch::Sender::new(None),
         });
         let deployed = |task| reporters.iter().any(|reporter| reporter.task == task);
-        let mut wiring = Wiring::new(graph, placement, shared.budget, deployed);
+        let mut wiring =
+            if is_batch { Wiring::default() } else { Wiring::new(graph, placement, shared.budget, deployed) };
         let (mut tasks, mut links) = (JoinSet::new(), JoinSet::new());
         for link in wiring.take_links(&host.network, placement) {
             let reporters = reporters.clone();
@@ -99,13 +109,7 @@ impl Deployment {
             let probe =
                 Probe::new(attempt, reporter.task, shared.chains[reporter.task.chain as usize].nodes.len());
             probes.push(probe.clone());
-            tasks.spawn(task::run(
-                shared.clone(),
-                task.operators,
-                wiring.take_ports(reporter.task),
-                reporter,
-                probe,
-            ));
+            tasks.spawn(task::run(shared.clone(), task, wiring.take_ports(reporter.task), reporter, probe));
         }
         Ok(Self { attempt, probes, shared, wiring, tasks, links })
     }

@@ -16,11 +16,12 @@ mod task;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use weir_dataflow::{Error, Result};
+use weir_dataflow::{CachePool, Error, Result, Spill};
 use weir_state::backend::Backend;
 
 use crate::budget::Budget;
@@ -42,8 +43,9 @@ const TRIES_PER_WARNING: u32 = 120;
 struct Host {
     config: Config,
     backend: Backend,
-    caches: weir_dataflow::CachePool,
-    network: Network,
+    caches: CachePool,
+    network: Arc<Network>,
+    spill: Spill,
 }
 
 /// Attaches to the JobManager, and again whenever the session ends, until `shutdown`. After
@@ -57,11 +59,11 @@ pub async fn run(config: Config, shutdown: CancellationToken) -> Result<()> {
     let endpoint = weir_proto::tls::endpoint(&address, config.tls.as_ref()).map_err(|error| {
         Error::invalid(format!("cannot use '{address}' as the JobManager's host:port: {error}"))
     })?;
-    let network = Network::bind(config.data_address, config.tls.as_ref()).await?;
+    let network = Arc::new(Network::bind(config.data_address, config.tls.as_ref()).await?);
     let budget = Budget(config.memory_bytes);
     let backend = Backend::open(&config.state_dir, budget.backend())?;
-    let host =
-        Host { config, backend, caches: weir_dataflow::CachePool::new(budget.caches() as usize), network };
+    let (caches, spill) = (CachePool::new(budget.caches() as usize), Spill::new(config.state_dir.clone()));
+    let host = Host { config, backend, caches, network, spill };
     let mut tries = 0;
     while let Some(Detached { reason, was_attached }) = session::attend(&host, &endpoint, &shutdown).await? {
         if host.config.leave.is_cancelled() {

@@ -51,6 +51,7 @@ pub async fn attend(
     let served = shutdown.run_until_cancelled(session.serve(endpoint, queue)).await.transpose()?;
     session.cancel(|_| true).await?;
     host.backend.unpin();
+    host.network.shelf().release(|_| true);
     Ok(served.map(|reason| Detached { reason, was_attached: session.was_attached }))
 }
 
@@ -164,6 +165,9 @@ impl Session<'_> {
                 if let Some(deployment) = self.current(abort.attempt) {
                     deployment.abort(CheckpointId(abort.checkpoint));
                 }
+            }
+            Kind::Release(release) => {
+                self.host.network.shelf().release(|attempt| release.attempts.contains(attempt));
             }
             Kind::Completed(completed) => {
                 if self.current(completed.attempt).is_some() {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use weir_dataflow::{Attempt, Error, EventTime, Node, NodeIndex, NodeKind, Partitioning};
 use weir_proto::control::Problem;
-use weir_proto::manifest::{Checkpoint, OperatorState, SourceState, Split};
+use weir_proto::manifest::{Checkpoint, OperatorState, SinkOutput, SourceState, Split};
 use weir_proto::worker::{self, Abort, Acknowledged, Completed, TaskId, Trigger, command};
 
 use super::ledger::Ledger;
@@ -172,10 +172,8 @@ impl Coordinator {
         pending.answers.insert((task.chain, task.subtask), answer);
         let pending = self.pending.take_if(|pending| pending.answers.len() == self.task_count)?;
         self.retry.succeeded();
-        let output = pending.answers.values().flat_map(|answer| &answer.output);
-        let output = output.filter(|output| !output.prepared.is_empty()).cloned().collect();
         let checkpoint = pending.merge(job, step.unix_ms, ledger.head().latest());
-        ledger.record(checkpoint, output, pending.purpose == Purpose::Stop);
+        ledger.record(checkpoint, pending.output(), pending.purpose == Purpose::Stop);
         Some(pending.answers)
     }
 
@@ -207,7 +205,26 @@ impl Coordinator {
     }
 }
 
+/// What ends a batch job, from the answers that its tasks gave as they finished.
+pub fn last_checkpoint(
+    job: &Job,
+    step: &Step,
+    id: u64,
+    parallelism: u32,
+    answers: Answers,
+    base: Option<&Checkpoint>,
+) -> (Checkpoint, Vec<SinkOutput>) {
+    let (purpose, enumerators) = (Purpose::Finish, BTreeMap::new());
+    let pending = Pending { id, purpose, parallelism, deadline: step.now, enumerators, answers };
+    (pending.merge(job, step.unix_ms, base), pending.output())
+}
+
 impl Pending {
+    fn output(&self) -> Vec<SinkOutput> {
+        let output = self.answers.values().flat_map(|answer| &answer.output);
+        output.filter(|output| !output.prepared.is_empty()).cloned().collect()
+    }
+
     fn merge(&self, job: &Job, unix_ms: i64, base: Option<&Checkpoint>) -> Checkpoint {
         let mut parts: BTreeMap<u64, Vec<&OperatorState>> = BTreeMap::new();
         for state in self.answers.values().flat_map(|answer| &answer.operators) {

@@ -4,13 +4,13 @@
 //! that was given it. Checkpoints are triggered only while every task runs and every source has its first
 //! splits.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use weir_checkpoint::Head;
-use weir_dataflow::{Attempt, Error, NodeIndex, Result};
+use weir_dataflow::{Attempt, NodeIndex, Result};
 use weir_proto::control::{Problem, Recovery};
-use weir_proto::worker::{self, Align, Deploy, Task, TaskId, Trouble, command, task_report};
+use weir_proto::worker::{self, Align, Deploy, Task, TaskId, command, task_report};
 
 use super::alignment::Alignments;
 use super::coordinator::{Answers, Coordinator, Demand, Purpose};
@@ -18,8 +18,9 @@ use super::ledger::Ledger;
 use super::regions::{Region, Regions};
 use super::retry::GiveUp;
 use super::scheduler::Placement;
-use super::splits::Assigner;
+use super::splits::{Assigner, source_of};
 use super::step::{Found, on_wire};
+use super::troubles::Troubles;
 use super::workers::Workers;
 use super::{Connection, Job, Layout, Step};
 
@@ -33,8 +34,7 @@ pub struct Execution {
     pub coordinator: Coordinator,
     sources: Vec<Assigner>,
     alignments: Alignments,
-    /// By chain, subtask and operator.
-    troubles: BTreeMap<(u32, u32, u64), Problem>,
+    troubles: Troubles,
     starting: HashSet<TaskId>,
     undrained: HashSet<TaskId>,
     /// Present if the regions that started last did so from a checkpoint.
@@ -62,7 +62,7 @@ impl Execution {
             placement,
             sources: Assigner::of_each_source(job, &layout, step, attempt, head.latest()),
             alignments: Alignments::new(job, &layout),
-            troubles: BTreeMap::new(),
+            troubles: Troubles::default(),
             starting: layout.tasks().collect(),
             undrained: layout.tasks().collect(),
             recovery: head.latest().map(|_| Recovery::default()),
@@ -115,9 +115,8 @@ impl Execution {
             region.attempt = None;
             self.starting.extend(&region.tasks);
             self.undrained.extend(&region.tasks);
-            self.troubles
-                .retain(|&(chain, subtask, _), _| !region.tasks.contains(&TaskId { chain, subtask }));
             for task in &region.tasks {
+                self.troubles.forget(*task);
                 self.alignments.cancelled(*task);
                 if let Some(source) = source_of(&mut self.sources, task.chain) {
                     source.cancelled(task.subtask);
@@ -143,7 +142,7 @@ impl Execution {
 
     pub fn problem(&self) -> Option<&Problem> {
         let of_sources = self.sources.iter().find_map(Assigner::problem);
-        self.troubles.values().next().or(of_sources).or(self.coordinator.problem())
+        self.troubles.first().or(of_sources).or(self.coordinator.problem())
     }
 
     /// What the next checkpoint is for.
@@ -205,7 +204,7 @@ impl Execution {
                     }
                 }
             }
-            task_report::Kind::Trouble(trouble) => self.note_trouble(job, task, trouble),
+            task_report::Kind::Trouble(trouble) => self.troubles.note(job, task, trouble),
             task_report::Kind::Acknowledged(answer) => {
                 if let Some(answers) = self.coordinator.acknowledged(job, step, ledger, task, answer) {
                     self.note_splits(answers);
@@ -221,18 +220,10 @@ impl Execution {
             task_report::Kind::Failed(_) => {}
             // It is for the autoscaler, which outlives the attempt.
             task_report::Kind::Load(_) => {}
+            // Only the tasks of a batch job send these.
+            task_report::Kind::Finished(_) | task_report::Kind::Unreadable(_) => {}
         }
         Ok(())
-    }
-
-    fn note_trouble(&mut self, job: &Job, task: TaskId, Trouble { operator, message }: Trouble) {
-        let key = (task.chain, task.subtask, operator);
-        let Some(message) = message else { return drop(self.troubles.remove(&key)) };
-        let problem = job.problem("ConnectionFailing", &Error::transient(message));
-        if self.troubles.values().all(|known| *known != problem) {
-            tracing::warn!(reason = problem.reason, "{}", problem.message);
-        }
-        self.troubles.insert(key, problem);
     }
 
     fn note_splits(&mut self, answers: Answers) {
@@ -258,8 +249,4 @@ impl Execution {
         let source = self.sources.iter_mut().find(|source| source.node == node);
         source.map_or(Ok(()), |source| source.discovered(job, step, self.coordinator.next_id(), found))
     }
-}
-
-fn source_of(sources: &mut [Assigner], chain: u32) -> Option<&mut Assigner> {
-    sources.iter_mut().find(|source| source.chain == chain)
 }

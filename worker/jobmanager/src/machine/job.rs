@@ -38,6 +38,7 @@ impl Job {
         let Config { parallelism, autoscaling, default_parallelism, checkpoint_interval, .. } = config;
         let directions = Directions { parallelism, autoscaling, ..Directions::default() };
         let graph = config.job?;
+        graph.check_mode()?;
         if checkpoint_interval.is_zero() || checkpoint_interval > LONGEST_INTERVAL {
             return Err(Error::invalid("the checkpoint interval must be above zero and at most 365 days"));
         }

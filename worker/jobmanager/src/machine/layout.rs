@@ -1,6 +1,6 @@
 //! The job's tasks at one parallelism. Each deployment has its own.
 //!
-//! Invariant: slot `i` runs subtask `i` of every chain that has one.
+//! Invariant: in a streaming job, slot `i` runs subtask `i` of every chain that has one.
 
 use weir_proto::worker::TaskId;
 
@@ -34,7 +34,10 @@ impl Layout {
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
-        let chains = (0..).zip(&self.widths);
-        chains.flat_map(|(chain, &width)| (0..width).map(move |subtask| TaskId { chain, subtask }))
+        (0..self.widths.len() as u32).flat_map(|chain| self.tasks_of(chain))
+    }
+
+    pub fn tasks_of(&self, chain: u32) -> impl Iterator<Item = TaskId> + use<> {
+        (0..self.width(chain)).map(move |subtask| TaskId { chain, subtask })
     }
 }

@@ -6,13 +6,15 @@
 //! starts from exactly the output that is visible.
 
 mod autoscaling;
+mod batch;
 mod failover;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use weir_checkpoint::{Appended, Head};
-use weir_dataflow::{Attempt, Error, NodeIndex, Result};
+use weir_dataflow::{Attempt, Error, Mode, NodeIndex, Result};
 use weir_proto::control::{JobStatus, Phase, Problem, Recovery};
 use weir_proto::worker::{Failure, TaskReport, failure, task_report};
 
@@ -24,6 +26,7 @@ use super::ledger::Ledger;
 use super::prompts::Prompts;
 use super::retry::{GiveUp, Impact, Retry};
 use super::scheduler::{Placement, Scheduler};
+use super::stages::Stages;
 use super::steering::Steering;
 use super::step::{Found, on_wire};
 use super::workers::Workers;
@@ -59,6 +62,9 @@ pub struct Leader {
     /// Made when the first load is reported.
     autoscaler: Option<Autoscaler>,
     execution: Option<Execution>,
+    /// What a batch job has in its place, and the TaskManagers that those cannot do without.
+    stages: Option<Stages>,
+    needed_hosts: BTreeSet<Connection>,
     next_attempt: Attempt,
     next_checkpoint: u64,
     swept: bool,
@@ -83,6 +89,8 @@ impl Leader {
             prompts: Prompts::default(),
             autoscaler: None,
             execution: None,
+            stages: None,
+            needed_hosts: BTreeSet::new(),
             next_attempt: Attempt { epoch: fence.epoch(), number: 1 },
             next_checkpoint: fence.latest().map_or(1, |latest| latest.id + 1),
             swept: false,
@@ -104,7 +112,8 @@ impl Leader {
         self.prompts.advance(cx, self.ledger.head(), next_id);
         self.run(cx);
         self.recover(cx);
-        if self.execution.is_some() {
+        self.run_stages(cx);
+        if self.execution.is_some() || self.stages.is_some() {
             return Ok(None);
         }
         let is_stuck = self.ledger.problem().or(self.sweep.problem()).is_some();
@@ -117,6 +126,12 @@ impl Leader {
             _ if finished => Ok(self.ledger.close(cx.step, false).then_some(Phase::Finished)),
             _ if stopped => Ok(self.ledger.close(cx.step, true).then_some(Phase::Stopped)),
             _ if cx.requests.leave => Ok(self.ledger.close(cx.step, false).then_some(Phase::Stopped)),
+            _ if cx.job.graph.mode == Mode::Batch => {
+                let job_id = head.entry.job_id.clone();
+                self.stages = Some(Stages::new(cx, job_id, self.next_attempt, self.next_checkpoint));
+                self.run_stages(cx);
+                Ok(None)
+            }
             _ => {
                 self.deploy(cx);
                 Ok(None)
@@ -205,6 +220,13 @@ impl Leader {
 
     /// Ends the execution, and with it the checkpoint that is being collected.
     pub fn cancel(&mut self, cx: &mut Context) {
+        if let Some(stages) = self.stages.take() {
+            // The next run's enumerators are told apart by its first attempt.
+            self.next_attempt = Attempt { number: stages.next_attempt.number + 1, ..stages.next_attempt };
+            stages.cancel(cx);
+            self.needed_hosts.clear();
+            self.vacated(cx);
+        }
         let Some(execution) = self.execution.take() else { return };
         self.next_checkpoint = execution.coordinator.next_id();
         self.vacated(cx);
@@ -227,6 +249,9 @@ impl Leader {
 
     pub fn report(&mut self, cx: &mut Context, from: Connection, report: TaskReport) {
         let TaskReport { attempt, task: Some(task), kind: Some(kind) } = report else { return };
+        if self.stages.as_ref().is_some_and(|stages| stages.runs(from, attempt, task)) {
+            return self.report_of_stage(cx, task, kind);
+        }
         let current = self.execution.as_mut();
         let current = current.filter(|it| it.runs(from, attempt, task));
         match (current, kind) {
@@ -258,9 +283,12 @@ impl Leader {
         source: NodeIndex,
         found: Result<Found>,
     ) {
-        if let Some(execution) = self.execution.as_mut().filter(|execution| execution.attempt == attempt)
-            && let Err(reason) = execution.discovered(cx.job, cx.step, source, found)
-        {
+        let outcome = match (&mut self.execution, &mut self.stages) {
+            (Some(it), _) if it.attempt == attempt => it.discovered(cx.job, cx.step, source, found),
+            (_, Some(it)) if it.attempt == attempt => it.discovered(cx, source, found),
+            _ => Ok(()),
+        };
+        if let Err(reason) = outcome {
             self.give_up(cx, reason);
         }
     }
@@ -301,21 +329,30 @@ impl Leader {
     }
 
     pub fn slots_on(&self, host: Connection) -> u32 {
-        self.execution.as_ref().map_or(0, |execution| execution.placement.slots_on(host))
+        let of_stages = self.stages.as_ref().map_or(0, |stages| stages.slots_on(host));
+        self.execution.as_ref().map_or(of_stages, |execution| execution.placement.slots_on(host))
+    }
+
+    /// Whether the job would lose work with this TaskManager.
+    pub fn relies_on(&self, host: Connection) -> bool {
+        self.slots_on(host) > 0 || self.needed_hosts.contains(&host)
     }
 
     /// Whether a TaskManager that runs no task may yet be given one.
     pub fn may_need(&self, host: Connection) -> bool {
-        self.execution.as_ref().and_then(Execution::running_since).is_none() || self.mover.may_need(host)
+        let is_starting = self.execution.as_ref().and_then(Execution::running_since).is_none();
+        self.stages.is_none() && (is_starting || self.mover.may_need(host))
     }
 
     /// `slots` are those of the target parallelism.
     pub fn status(&self, slots: u32, stop: bool) -> JobStatus {
         let (head, execution) = (self.ledger.head(), self.execution.as_ref());
+        let stages = self.stages.as_ref();
         let phase = match execution {
             _ if stop || head.is_stopped() => Phase::Stopping,
             Some(execution) if execution.running_since().is_some() => Phase::Running,
             Some(execution) if !execution.regions.are_up() => Phase::Restarting,
+            None if stages.is_some_and(|stages| stages.next_attempt > stages.attempt) => Phase::Running,
             // Only the last commit is left, which belongs to the run.
             None if head.is_finished() => Phase::Running,
             None if self.restart.problem().is_some() || self.given_up.is_some() => Phase::Restarting,
@@ -325,14 +362,18 @@ impl Leader {
             self.ledger.problem(),
             self.sweep.problem(),
             execution.and_then(Execution::problem),
+            stages.and_then(Stages::problem),
             self.mover.problem(),
             self.restart.problem(),
         ];
         let needs_slots = execution.is_some() || !(stop || head.is_stopped() || head.is_finished());
         JobStatus {
             phase: phase.into(),
-            wanted_slots: if needs_slots { slots } else { 0 },
-            parallelism: execution.map_or(0, |execution| execution.layout.parallelism),
+            wanted_slots: if needs_slots { stages.map_or(slots, Stages::wanted_slots) } else { 0 },
+            parallelism: execution
+                .map(|it| &it.layout)
+                .or(stages.map(|it| &it.layout))
+                .map_or(0, |it| it.parallelism),
             task_managers: Vec::new(),
             last_checkpoint: self.ledger.last_checkpoint(),
             last_recovery: self.last_recovery,
@@ -343,6 +384,11 @@ impl Leader {
             ..JobStatus::default()
         }
     }
+}
+
+fn lost_problem(job: &Job, name: &str) -> Problem {
+    let error = Error::transient(format!("lost TaskManager {name}; its log or its pod may tell why"));
+    job.problem("TaskManagerLost", &error)
 }
 
 fn task_problem(job: &Job, failure: &Failure) -> Problem {

@@ -22,14 +22,17 @@ mod rewind;
 mod room;
 mod scheduler;
 mod splits;
+mod stages;
 mod standby;
 mod steering;
 mod step;
 mod takeover;
+mod troubles;
 mod watermarks;
 mod workers;
 
 use weir_checkpoint::Head;
+use weir_dataflow::Mode;
 use weir_proto::control::{JobStatus, Phase, Problem, TaskManager};
 use weir_proto::worker::{Register, report};
 
@@ -104,7 +107,7 @@ impl Machine {
             Err(GiveUp(problem)) => self.end(step, Phase::Failed, Some(problem)),
         }
         let leader = self.stage.leader();
-        self.workers.dismiss(step, |host| leader.is_some_and(|leader| leader.slots_on(host) > 0));
+        self.workers.dismiss(step, |host| leader.is_some_and(|leader| leader.relies_on(host)));
     }
 
     fn record(&mut self, step: &mut Step, event: Event) -> Result<(), GiveUp> {
@@ -260,6 +263,7 @@ impl Machine {
             problem: status.problem.or_else(|| self.steering.problem().cloned()),
             directions: Some(self.steering.directions().clone()),
             target_parallelism: self.steering.target(),
+            batch: self.job.graph.mode == Mode::Batch,
             ..status
         }
     }
@@ -267,6 +271,7 @@ impl Machine {
     fn task_manager(&self, host: Connection, worker: &Worker) -> TaskManager {
         let used_slots = self.stage.leader().map_or(0, |leader| leader.slots_on(host));
         let may_be_needed = match &self.stage {
+            Stage::Leading(leader) if leader.relies_on(host) => true,
             _ if worker.is_draining() => false,
             Stage::Takeover(_) => self.standby.may_need(host),
             Stage::Leading(leader) => leader.may_need(host),
@@ -277,7 +282,7 @@ impl Machine {
             slots: worker.slots,
             used_slots,
             draining: worker.is_draining(),
-            released: used_slots == 0 && !worker.is_cancelling() && !may_be_needed,
+            released: !worker.is_cancelling() && !may_be_needed,
         }
     }
 }

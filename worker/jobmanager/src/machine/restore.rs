@@ -4,7 +4,7 @@
 //! output that the graph has no place for refuses the job before it has written anything.
 
 use weir_checkpoint::Head;
-use weir_dataflow::{Error, EventTime, JobGraph, Node, NodeKind, Result, StateList};
+use weir_dataflow::{Error, EventTime, JobGraph, Mode, Node, NodeKind, Result, StateList};
 use weir_proto::manifest::{self, Checkpoint, OperatorState, Shard, SinkOutput, SourceState};
 use weir_proto::worker::{Task, TaskId};
 
@@ -20,6 +20,12 @@ pub fn check_state(job: &Job, checkpoint: &Checkpoint) -> Result<()> {
     let graph = &job.graph;
     if checkpoint.finished {
         return check_finished(graph, checkpoint);
+    }
+    if graph.mode == Mode::Batch && !checkpoint.operators.is_empty() {
+        return Err(Error::invalid(format!(
+            "the checkpoint is that of a streaming job, and batch mode would write its output a second time; \
+             go on in streaming mode, {START_AFRESH}"
+        )));
     }
     let (stored, wanted) = (checkpoint.max_parallelism, graph.max_parallelism.get());
     if stored != wanted && !checkpoint.operators.is_empty() {
@@ -125,7 +131,7 @@ pub fn tasks(job: &Job, layout: &Layout, checkpoint: Option<&Checkpoint>) -> Vec
                 ..SourceState::default()
             }),
         });
-        Task { id: Some(id), operators: operators.collect() }
+        Task { id: Some(id), operators: operators.collect(), batch: None }
     };
     layout.tasks().map(task).collect()
 }

@@ -188,6 +188,10 @@ impl Assigner {
     }
 }
 
+pub fn source_of(sources: &mut [Assigner], chain: u32) -> Option<&mut Assigner> {
+    sources.iter_mut().find(|source| source.chain == chain)
+}
+
 /// Gives the heaviest split to the least loaded task, and so on. Each share keeps the order of `splits`.
 fn share(splits: Vec<Split>, loads: &mut [u64]) -> Vec<Vec<Split>> {
     let mut heaviest_first: Vec<usize> = (0..splits.len()).collect();

@@ -78,7 +78,7 @@ pub fn split(id: &str) -> Split {
     Split { id: id.to_owned(), position: Bytes::new(), weight: 1 }
 }
 
-fn task_only<T>() -> Result<T> {
+pub fn task_only<T>() -> Result<T> {
     Err(Error::invalid("only a task may call this"))
 }
 

@@ -10,5 +10,6 @@ mod restore;
 mod rewind;
 mod serving;
 mod simulation;
+mod stages;
 mod takeover;
 mod world;

@@ -21,7 +21,7 @@ pub struct World {
     fingerprint: u64,
     now: Instant,
     wake: Option<Instant>,
-    connections: u64,
+    pub connections: u64,
     /// The newest entry in the store.
     pub head: Option<Head>,
     /// Actions that await their reply.

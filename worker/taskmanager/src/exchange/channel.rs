@@ -7,6 +7,7 @@ use weir_dataflow::Result;
 use super::credit::{Credit, Debt, Grant};
 use super::frame::{Encoder, Frame};
 use super::link::Outgoing;
+use super::shuffle::LaneWriter;
 use super::{ChannelId, Inbox, Message};
 
 pub enum Destination {
@@ -20,6 +21,8 @@ pub enum Destination {
         channel: ChannelId,
         encoder: Encoder,
     },
+    /// Takes only rows, and needs no credit.
+    Disk(LaneWriter),
 }
 
 pub struct Sender {
@@ -30,7 +33,9 @@ pub struct Sender {
 impl Sender {
     /// Waits only if the message holds rows and the channel has no credit.
     pub fn send(&mut self, message: Message) -> Result<()> {
-        if let Message::Rows { batch, cost, .. } = &message {
+        if let Message::Rows { batch, cost, .. } = &message
+            && !matches!(self.destination, Destination::Disk(_))
+        {
             self.credit.spend(*cost, batch.len())?;
         }
         match &mut self.destination {
@@ -43,6 +48,11 @@ impl Sender {
                 Message::Barrier(barrier) => Frame::Barrier(*channel, barrier),
                 Message::End => Frame::End(*channel),
             }),
+            Destination::Disk(lane) => {
+                if let Message::Rows { batch, .. } = message {
+                    lane.write(&batch)?;
+                }
+            }
         }
         Ok(())
     }

@@ -105,7 +105,7 @@ fn flags_of(watermark: Watermark) -> u8 {
     u8::from(watermark.exact) | u8::from(watermark.idle) << 1
 }
 
-async fn read_body(from: &mut (impl AsyncRead + Unpin), length: usize) -> io::Result<Vec<u8>> {
+pub async fn read_body(from: &mut (impl AsyncRead + Unpin), length: usize) -> io::Result<Vec<u8>> {
     if length > MAX_BODY_BYTES {
         return Err(io::Error::other(format!(
             "a frame of {length} bytes is over the limit of {MAX_BODY_BYTES}"

@@ -12,6 +12,8 @@ mod link;
 mod network;
 mod outlet;
 mod routes;
+mod shelf;
+mod shuffle;
 mod tls;
 mod wiring;
 
@@ -19,6 +21,8 @@ pub use channel::Receiver;
 pub use inbox::{Control, Inbox};
 pub use network::Network;
 pub use outlet::Outlet;
+pub use shelf::{Resident, Shelf};
+pub use shuffle::{PieceReader, Shuffle};
 use weir_dataflow::{Barrier, Batch, EventTime};
 pub use wiring::{Placement, Ports, Wiring};
 

@@ -3,6 +3,7 @@
 //! Invariant: a connection belongs to one attempt. The caller opens with a greeting that names the
 //! attempt and both ends, and nothing more is read until a deployment here expects exactly that
 //! greeting. So frames that come early wait in the socket, and frames of a stale attempt reach no task.
+//! A greeting may instead ask for a lane of a batch job, which the [`Shelf`] answers.
 
 use std::collections::HashMap;
 use std::io;
@@ -20,11 +21,13 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use weir_dataflow::{Attempt, Error, Result};
 use weir_proto::tls::{SERVER_NAME, Tls};
+use weir_proto::worker;
 
+use super::Shelf;
 use super::tls::Guard;
 
 /// The time for two TaskManagers to meet, including the wait for the later one's deployment.
-const MEETING_LIMIT: Duration = Duration::from_secs(20);
+pub const MEETING_LIMIT: Duration = Duration::from_secs(20);
 /// Keeps a lasting error, such as having no free file descriptor, from becoming a busy loop.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Opens every connection. The digit changes with the format of frames.
@@ -42,6 +45,17 @@ pub struct Greeting(Vec<u8>);
 impl Greeting {
     pub fn new(job_id: &str, attempt: Attempt, caller: &str, callee: &str) -> Self {
         Self(format!("{job_id} {} {} {caller} {callee}", attempt.epoch, attempt.number).into_bytes())
+    }
+
+    /// Asks for the lane at `position` of what `attempt` wrote.
+    pub fn for_lane(attempt: worker::Attempt, position: u32) -> Self {
+        Self(format!("lane {} {} {position}", attempt.epoch, attempt.number).into_bytes())
+    }
+
+    fn lane(&self) -> Option<(worker::Attempt, u32)> {
+        let mut words = str::from_utf8(&self.0).ok()?.strip_prefix("lane ")?.split(' ');
+        let (epoch, number) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        Some((worker::Attempt { epoch, number }, words.next()?.parse().ok()?))
     }
 
     async fn write(&self, to: &mut Stream) -> io::Result<()> {
@@ -64,6 +78,7 @@ impl Greeting {
 struct Lobby {
     expected: Mutex<HashMap<Greeting, oneshot::Sender<Stream>>>,
     changed: Notify,
+    shelf: Shelf,
 }
 
 /// Listens until it is dropped.
@@ -89,6 +104,10 @@ impl Network {
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn shelf(&self) -> &Shelf {
+        &self.lobby.shelf
     }
 
     pub(super) fn call(&self, address: String, greeting: Greeting) -> BoxFuture<'static, io::Result<Stream>> {
@@ -122,9 +141,9 @@ async fn listen(socket: TcpListener, guard: Option<Guard>, lobby: Arc<Lobby>) {
     loop {
         match socket.accept().await {
             Ok((socket, peer)) => {
-                let admission = timeout(MEETING_LIMIT, admit(socket, guard.clone(), lobby.clone()));
+                let admission = admit(socket, guard.clone(), lobby.clone());
                 callers.spawn(async move {
-                    if let Ok(Err(error)) = admission.await {
+                    if let Err(error) = admission.await {
                         tracing::debug!(%peer, %error, "refused a data connection");
                     }
                 });
@@ -139,15 +158,26 @@ async fn listen(socket: TcpListener, guard: Option<Guard>, lobby: Arc<Lobby>) {
 }
 
 async fn admit(socket: TcpStream, guard: Option<Guard>, lobby: Arc<Lobby>) -> io::Result<()> {
+    let (greeting, stream) = timeout(MEETING_LIMIT, hear(socket, guard)).await??;
+    match greeting.lane() {
+        Some((attempt, position)) => lobby.shelf.serve(attempt, position, stream).await,
+        None => timeout(MEETING_LIMIT, hand_over(&lobby, &greeting, stream)).await?,
+    }
+}
+
+async fn hear(socket: TcpStream, guard: Option<Guard>) -> io::Result<(Greeting, Stream)> {
     socket.set_nodelay(true)?;
     let mut stream: Stream = match guard {
         Some(guard) => Box::new(guard.acceptor.accept(socket).await?),
         None => Box::new(socket),
     };
-    let greeting = Greeting::read(&mut stream).await?;
+    Ok((Greeting::read(&mut stream).await?, stream))
+}
+
+async fn hand_over(lobby: &Lobby, greeting: &Greeting, stream: Stream) -> io::Result<()> {
     loop {
         let changed = lobby.changed.notified();
-        if let Some(deployment) = lobby.expected.lock().remove(&greeting) {
+        if let Some(deployment) = lobby.expected.lock().remove(greeting) {
             return deployment.send(stream).map_err(|_| io::Error::other("its attempt is over"));
         }
         changed.await;

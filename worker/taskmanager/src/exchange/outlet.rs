@@ -5,7 +5,7 @@
 
 use arrow::array::{Array, UInt32Array};
 use weir_dataflow::key::Keys;
-use weir_dataflow::{Batch, ChangeKind, EventTime, MaxParallelism, Result};
+use weir_dataflow::{Batch, ChangeKind, EventTime, JobGraph, MaxParallelism, Partitioning, Result};
 
 use super::channel::Sender;
 use super::{Message, Watermark};
@@ -20,6 +20,14 @@ const LARGEST_BATCH: u64 = 16 << 20;
 pub struct Full {
     pub rows: usize,
     pub bytes: u64,
+}
+
+impl Full {
+    /// For channels that may have `window` bytes in flight.
+    pub fn new(graph: &JobGraph, window: u64) -> Self {
+        // A batch that is nearly full leaves as it is, which saves copying it together with the next.
+        Self { rows: graph.batch_rows - graph.batch_rows / 4, bytes: window / 2 }
+    }
 }
 
 /// Sends each row to the owner of the key in `columns`.
@@ -52,6 +60,20 @@ pub enum Route {
         next: usize,
     },
     All,
+}
+
+impl Route {
+    pub fn new(graph: &JobGraph, partitioning: &Partitioning, subtask: u32, lanes: usize) -> Self {
+        let own = subtask as usize % lanes;
+        match partitioning {
+            Partitioning::Keyed(columns) if lanes > 1 => {
+                Self::Keyed(ByKey { columns: columns.clone(), max_parallelism: graph.max_parallelism })
+            }
+            Partitioning::Forward | Partitioning::Keyed(_) => Self::To(own),
+            Partitioning::Rebalance => Self::InTurn { next: own },
+            Partitioning::Broadcast => Self::All,
+        }
+    }
 }
 
 pub struct Outlet {

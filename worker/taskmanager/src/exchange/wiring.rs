@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Wake;
 
 use futures::future::BoxFuture;
-use weir_dataflow::{Attempt, Error, JobGraph, NodeIndex, Partitioning};
+use weir_dataflow::{Attempt, Error, JobGraph, NodeIndex};
 use weir_proto::worker::{Slot, TaskId};
 
 use super::channel::{Destination, Origin, Sender};
@@ -13,7 +13,7 @@ use super::credit::Credit;
 use super::frame::Encoder;
 use super::link::Link;
 use super::network::Greeting;
-use super::outlet::{ByKey, Full, Route};
+use super::outlet::{Full, Route};
 use super::routes::{Fan, fans};
 use super::{ChannelId, Inbox, Network, Outlet, Receiver};
 use crate::budget::Budget;
@@ -69,8 +69,7 @@ impl Wiring {
         let fans = fans(graph, &graph.chains(), placement.slots.len() as u32);
         let ends = fans.iter().flat_map(|fan| fan.to.iter().flat_map(|&to| [fan.from, to]));
         let window = budget.window(ends.filter(|&task| placement.is_here(task)).count());
-        // A batch that is nearly full leaves as it is, which saves copying it together with the next.
-        let full = Full { rows: graph.batch_rows - graph.batch_rows / 4, bytes: window / 2 };
+        let full = Full::new(graph, window);
         let mut wiring = Self::default();
         let mut next_channel = 0;
         for fan in &fans {
@@ -84,16 +83,7 @@ impl Wiring {
                 .filter_map(|(&to, channel)| wiring.connect(placement, fan, to, channel, window))
                 .collect();
             if placement.is_here(fan.from) {
-                let own = fan.from.subtask as usize % senders.len();
-                let route = match fan.partitioning {
-                    Partitioning::Keyed(columns) if senders.len() > 1 => Route::Keyed(ByKey {
-                        columns: columns.clone(),
-                        max_parallelism: graph.max_parallelism,
-                    }),
-                    Partitioning::Forward | Partitioning::Keyed(_) => Route::To(own),
-                    Partitioning::Rebalance => Route::InTurn { next: own },
-                    Partitioning::Broadcast => Route::All,
-                };
+                let route = Route::new(graph, fan.partitioning, fan.from.subtask, senders.len());
                 let outlet = Outlet::new(senders, route, full);
                 wiring.ports.entry(fan.from).or_default().outlets.push((fan.node, outlet));
             }

@@ -75,7 +75,7 @@ pub async fn acknowledge(
     Ok(())
 }
 
-async fn prepare(output: Vec<(OperatorId, Prepared)>) -> Result<Vec<SinkOutput>> {
+pub async fn prepare(output: Vec<(OperatorId, Prepared)>) -> Result<Vec<SinkOutput>> {
     let sinks = output.into_iter().map(|(sink, prepared)| async move {
         prepared.await.map(|prepared| SinkOutput { operator: sink.0, prepared })
     });

@@ -1,13 +1,16 @@
 //! One task: a chain of operators on a thread of its own.
 //!
 //! Invariant: a task runs until it is cancelled or has reported a failure, a panic included. It holds
-//! no rows back when it sleeps, and none for longer than the buffer timeout while it works.
+//! no rows back when it sleeps, and none for longer than the buffer timeout while it works. A task of a batch
+//! job goes [its own way](batch).
 
 mod acknowledge;
 mod alignment;
+mod batch;
 mod gate;
 mod inputs;
 mod pace;
+mod pieces;
 mod progress;
 mod report;
 mod restore;
@@ -28,10 +31,12 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use weir_checkpoint::Folder;
-use weir_dataflow::{Attempt, Barrier, Chain, CheckpointId, Error, JobGraph, OperatorId, Result, panics};
+use weir_dataflow::{
+    Attempt, Barrier, Chain, CheckpointId, Dropped, Error, JobGraph, OperatorId, Result, Spill, panics,
+};
 use weir_proto::manifest::{Counts, OperatorState, SourceState};
 use weir_proto::worker::task_report::Kind;
-use weir_proto::worker::{Drained, SourceLoad};
+use weir_proto::worker::{self, Drained, SourceLoad};
 use weir_state::backend::Backend;
 
 use self::acknowledge::{Taken, acknowledge};
@@ -39,7 +44,7 @@ use self::pace::Pace;
 use self::restore::Built;
 use self::step::Step;
 use crate::budget::Budget;
-use crate::exchange::Ports;
+use crate::exchange::{Network, Ports};
 use crate::load::{self, Meter};
 use crate::probe::{Doing, Probe};
 
@@ -60,8 +65,13 @@ pub struct Shared {
     pub backend: Backend,
     pub budget: Budget,
     pub caches: weir_dataflow::CachePool,
-    /// For each operator that runs here, whether it has keyed state.
+    /// For each operator that runs here, whether it holds much.
     pub operators: Vec<bool>,
+    pub network: Arc<Network>,
+    /// The TaskManager's, as are the slots.
+    pub name: String,
+    pub slots: u32,
+    pub spill: Spill,
     pub runtime: Handle,
     pub cancel: CancellationToken,
     /// The newest checkpoint that was aborted.
@@ -106,20 +116,17 @@ trait Input {
 }
 
 /// Runs the task that `reporter` speaks for, and resolves once its thread has let go of everything.
-pub async fn run(
-    shared: Arc<Shared>,
-    restored: Vec<OperatorState>,
-    ports: Ports,
-    reporter: Reporter,
-    probe: Probe,
-) {
+pub async fn run(shared: Arc<Shared>, plan: worker::Task, ports: Ports, reporter: Reporter, probe: Probe) {
     let (checkpoints, queue) = unbounded_channel();
     let (alive, exited) = oneshot::channel::<()>();
     let task = Task { shared: shared.clone(), reporter: reporter.clone(), checkpoints };
     let name = format!("{}{}.{}", crate::THREAD_PREFIX, reporter.task.chain, reporter.task.subtask);
     let started = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
         probe.attach();
-        let outcome = panics::catch(|| task.work(&restored, ports));
+        let outcome = panics::catch(|| match &plan.batch {
+            Some(assignment) => task.work_to_the_end(assignment, ports),
+            None => task.work(&plan.operators, ports),
+        });
         conclude(outcome, &task.shared, &task.reporter);
         drop((task, alive));
     });
@@ -157,7 +164,7 @@ impl Task {
     fn work(&self, restored: &[OperatorState], ports: Ports) -> Result<()> {
         let inbox = ports.inbox.clone();
         let Built { mut input, mut head, running, dropped } =
-            restore::build(&self.shared, self.reporter.task, restored, ports, &self.reporter)?;
+            restore::build(&self.shared, restored, None, ports, &self.reporter)?;
         self.reporter.report(Kind::Running(running));
         let (mut drained, mut paused_at) = (false, None);
         // Since when rows may have been held back.
@@ -203,13 +210,8 @@ impl Task {
                 }
                 Turn::Barrier(barrier, source) => {
                     paused_at = barrier.pauses.then_some(barrier.checkpoint);
-                    let alignment = input.alignment();
-                    let mut taken = Taken { alignment, ..head.checkpoint(barrier)? };
+                    let mut taken = take(barrier, input.as_mut(), &mut head, &dropped)?;
                     taken.operators[0].0.source = source;
-                    let (id, positions) = (OperatorId(taken.operators[0].0.operator), input.take_positions());
-                    taken.output.push((id, Box::pin(std::future::ready(Ok(positions)))));
-                    let (late_rows, malformed_records) = (dropped.late(), dropped.malformed());
-                    taken.counts = Counts { rows_read: input.rows_read(), late_rows, malformed_records };
                     // The other end is gone only after it has failed the task.
                     _ = self.checkpoints.send(taken);
                 }
@@ -222,6 +224,15 @@ impl Task {
         }
         Ok(())
     }
+}
+
+fn take(barrier: Barrier, input: &mut dyn Input, head: &mut Step, dropped: &Dropped) -> Result<Taken> {
+    let mut taken = Taken { alignment: input.alignment(), ..head.checkpoint(barrier)? };
+    let (id, positions) = (OperatorId(taken.operators[0].0.operator), input.take_positions());
+    taken.output.push((id, Box::pin(std::future::ready(Ok(positions)))));
+    let (late_rows, malformed_records) = (dropped.late(), dropped.malformed());
+    taken.counts = Counts { rows_read: input.rows_read(), late_rows, malformed_records };
+    Ok(taken)
 }
 
 fn instant_of(time: SystemTime) -> Option<Instant> {

@@ -5,18 +5,21 @@
 use std::sync::Arc;
 use std::task::Waker;
 
+use tokio_util::sync::CancellationToken;
 use weir_checkpoint::Folder;
 use weir_dataflow::{
     Clock, Dropped, Error, EventTime, KeyedStore, Node, NodeIndex, NodeKind, OperatorContext,
-    OperatorFactory, Result, Stash, StateList, TaskContext,
+    OperatorFactory, Result, Round, SourceNode, Stash, StateList, TaskContext,
 };
 use weir_proto::manifest::OperatorState;
-use weir_proto::worker::{Running, TaskId};
+use weir_proto::worker::{Assignment, Attempt, Running, TaskId};
 
 use super::gate::Gate;
+use super::pieces::Pieces;
 use super::source::SourceInput;
 use super::step::{Below, Body, Step};
 use super::{Input, Reporter, Shared};
+use crate::budget;
 use crate::exchange::{Outlet, Ports};
 
 pub struct Built {
@@ -31,6 +34,7 @@ struct Builder<'a> {
     shared: &'a Shared,
     task: TaskId,
     restored: &'a [OperatorState],
+    assignment: Option<&'a Assignment>,
     reporter: &'a Reporter,
     waker: Waker,
     outlets: Vec<(NodeIndex, Outlet)>,
@@ -39,13 +43,14 @@ struct Builder<'a> {
 }
 
 pub fn build(
-    shared: &Shared,
-    task: TaskId,
+    shared: &Arc<Shared>,
     restored: &[OperatorState],
+    assignment: Option<&Assignment>,
     ports: Ports,
     reporter: &Reporter,
 ) -> Result<Built> {
     let Ports { inbox, receivers, outlets } = ports;
+    let task = reporter.task;
     let chain = &shared.chains[task.chain as usize];
     for state in restored {
         let node = chain
@@ -57,15 +62,21 @@ pub fn build(
     }
     let waker = Waker::from(inbox.clone());
     let (running, dropped) = Default::default();
-    let mut builder = Builder { shared, task, restored, reporter, waker, outlets, running, dropped };
+    let mut builder =
+        Builder { shared, task, restored, assignment, reporter, waker, outlets, running, dropped };
     let head = builder.step(chain.head())?;
     let node = &shared.graph.nodes[chain.head()];
-    let input: Box<dyn Input> = match &node.kind {
-        NodeKind::Source(source) => {
+    let input: Box<dyn Input> = match (&node.kind, assignment) {
+        (NodeKind::Source(source), _) => {
             let (state, context) = (builder.state(node), builder.context(node));
-            Box::new(SourceInput::new((node, source), state, context, inbox, reporter.clone()))
+            let watermarks = source.watermarks.clone().filter(|_| assignment.is_none());
+            let source = SourceNode { watermarks, ..source.clone() };
+            Box::new(SourceInput::new((node, &source), state, context, inbox, reporter.clone()))
         }
-        NodeKind::Operator(_) | NodeKind::Sink(_) => {
+        (_, Some(assignment)) => {
+            Box::new(Pieces::new(shared.clone(), assignment, builder.context(node), reporter.clone()))
+        }
+        (_, None) => {
             // A retraction that is repeated would take away a row that it was not meant for.
             let retracts = node.inputs.iter().any(|edge| shared.graph.nodes[edge.from].retracts);
             Box::new(Gate::new(inbox, receivers, shared.at_least_once && !retracts))
@@ -101,21 +112,45 @@ impl<'a> Builder<'a> {
         let watermark = self.state(node).map_or(EventTime::START, |state| EventTime(state.watermark));
         let body = match &node.kind {
             NodeKind::Source(_) => Ok(Body::Source),
-            NodeKind::Operator(factory) => self.operator(node, factory.as_ref(), watermark),
+            NodeKind::Operator(factory) => match self.resumed(index) {
+                Some(attempt) => self.shared.network.shelf().take_resident(attempt).map(Body::from),
+                None => self.operator(index, factory.as_ref(), watermark),
+            },
             NodeKind::Sink(sink) => sink.writer(&self.context(node)).map(Body::Sink),
         };
-        let body = body.map_err(|error| error.at(&node.name))?;
+        let mut body = body.map_err(|error| error.at(&node.name))?;
+        let round = self.assignment.and_then(|it| it.round);
+        if let (Body::Operator(operator, _), Some(round)) = (&mut body, round) {
+            operator.begin_round(Round { number: round.number, closing: round.closing });
+        }
         let members = &chains[self.task.chain as usize].nodes;
         let fed = members[1..].iter().filter(|&&member| graph.nodes[member].inputs[0].from == index);
+        let fed = fed.filter(|_| round.is_none_or(|round| !round.closing));
         let steps = fed.map(|&member| self.step(member)).collect::<Result<_>>()?;
         let outlets =
             self.outlets.extract_if(.., |(from, _)| *from == index).map(|(_, outlet)| outlet).collect();
         let position = members.partition_point(|&member| member < index);
-        Ok(Step::new(node, body, Below::new(position, steps, outlets, cancel.clone()), watermark))
+        let below = Below::new(position, steps, outlets, graph.mode, cancel.clone());
+        Ok(Step::new(node, body, below, watermark))
     }
 
-    fn operator(&mut self, node: &Node, factory: &dyn OperatorFactory, watermark: EventTime) -> Result<Body> {
-        let (shared, task) = (self.shared, self.context(node));
+    /// The attempt that has left this node's operator, if it goes on from an earlier round.
+    fn resumed(&self, index: NodeIndex) -> Option<Attempt> {
+        self.assignment?.resumes.filter(|_| self.shared.graph.outlasts_rounds(index))
+    }
+
+    fn operator(
+        &mut self,
+        index: NodeIndex,
+        factory: &dyn OperatorFactory,
+        watermark: EventTime,
+    ) -> Result<Body> {
+        let (shared, node) = (self.shared, &self.shared.graph.nodes[index]);
+        let mut task = self.context(node);
+        if shared.graph.outlasts_rounds(index) {
+            // This attempt's is cancelled when the round ends.
+            task.cancel = CancellationToken::new();
+        }
         let max_parallelism = shared.graph.max_parallelism;
         let mut store = None;
         if factory.state_schema().is_some() {
@@ -127,14 +162,14 @@ impl<'a> Builder<'a> {
             self.running.downloaded_bytes += bytes.downloaded_bytes;
             store = Some(opened);
         }
-        let share = shared.budget.cache(store.is_some(), &shared.operators);
+        let share = shared.budget.cache(budget::holds_much(node), &shared.operators);
         let mut operator = factory.create(OperatorContext {
             task,
             max_parallelism,
             store: store.clone().map(|store| store as Arc<dyn KeyedStore>),
             cache_bytes: shared.graph.cache_bytes.map_or(share, |most| most.min(share)),
             pool: shared.caches.clone(),
-            spill: Default::default(),
+            spill: shared.spill.clone(),
             watermark,
             clock: Clock::default(),
         })?;

@@ -3,12 +3,14 @@
 //! Invariant: a step has emitted what a watermark, flush or barrier makes it emit before the steps
 //! below it hear of that event.
 
+mod batch;
+
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 use weir_dataflow::{
-    Barrier, Batch, Error, EventTime, Node, Operator, OperatorId, Output, Result, SinkWriter, StateList,
+    Barrier, Batch, Error, EventTime, Mode, Node, Operator, OperatorId, Output, Result, SinkWriter, StateList,
 };
 use weir_proto::manifest::{self, Counts, OperatorState};
 use weir_state::backend::Store;
@@ -30,14 +32,22 @@ pub struct Below {
     position: usize,
     steps: Vec<Step>,
     outlets: Vec<Outlet>,
+    mode: Mode,
+    rows_out: u64,
     cancel: CancellationToken,
     /// An error came from here, so it already names its place.
     failed: bool,
 }
 
 impl Below {
-    pub fn new(position: usize, steps: Vec<Step>, outlets: Vec<Outlet>, cancel: CancellationToken) -> Self {
-        Self { position, steps, outlets, cancel, failed: false }
+    pub fn new(
+        position: usize,
+        steps: Vec<Step>,
+        outlets: Vec<Outlet>,
+        mode: Mode,
+        cancel: CancellationToken,
+    ) -> Self {
+        Self { position, steps, outlets, mode, rows_out: 0, cancel, failed: false }
     }
 }
 
@@ -50,7 +60,8 @@ impl Output for Below {
         if batch.is_empty() {
             return Ok(());
         }
-        probe::note(|task| task.operators[self.position].rows_out += batch.len() as u64);
+        self.rows_out += batch.len() as u64;
+        probe::note(|task| task.operators[self.position].rows_out = self.rows_out);
         self.outlets.iter_mut().try_for_each(|outlet| outlet.push(batch.clone()))?;
         let processed = self.steps.iter_mut().try_for_each(|step| step.process(0, batch.clone()));
         self.failed |= processed.is_err();
@@ -58,6 +69,9 @@ impl Output for Below {
     }
 
     fn advance(&mut self, watermark: EventTime, exact: bool) -> Result<()> {
+        if self.mode == Mode::Batch {
+            return Ok(());
+        }
         for outlet in &mut self.outlets {
             outlet.advance(watermark);
             if exact {
@@ -119,9 +133,14 @@ impl Step {
 
     /// Returns whether the watermark was news.
     pub fn advance(&mut self, watermark: EventTime) -> Result<bool> {
-        if watermark < self.watermark || watermark == self.watermark && self.announced {
+        let is_known = watermark < self.watermark || watermark == self.watermark && self.announced;
+        if is_known || self.below.mode == Mode::Batch {
             return Ok(false);
         }
+        self.announce(watermark).map(|()| true)
+    }
+
+    fn announce(&mut self, watermark: EventTime) -> Result<()> {
         (self.watermark, self.announced) = (watermark, true);
         probe::note(|task| task.operators[self.below.position].watermark = watermark.0);
         let onward = self.call(|body, below| match body {
@@ -129,8 +148,7 @@ impl Step {
             Body::Operator(operator, _) => operator.advance(watermark, below),
             Body::Sink(writer) => writer.advance(watermark).map(|()| watermark),
         })?;
-        self.below.advance(onward, false)?;
-        Ok(true)
+        self.below.advance(onward, false)
     }
 
     /// Tells the tasks below whether this one's inputs are all idle. Returns whether that was news.

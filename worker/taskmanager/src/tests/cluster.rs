@@ -158,7 +158,8 @@ impl Cluster {
             let operators: Vec<_> =
                 own.map(|state| OperatorState { source: None, ..state.clone() }).collect();
             for subtask in 0..self.graph.nodes[members.head()].parallelism(parallelism) {
-                let task = Task { id: Some(TaskId { chain, subtask }), operators: operators.clone() };
+                let task =
+                    Task { id: Some(TaskId { chain, subtask }), operators: operators.clone(), batch: None };
                 tasks.push((task, slots[subtask as usize].task_manager.clone()));
             }
         }

@@ -4,10 +4,10 @@
 //! down. So the checkpoint that they restart from stays the latest until they all run, and the sweep has
 //! only the running attempts to spare. Failures that come while a region is down count as one.
 
-use weir_dataflow::{Attempt, Error};
+use weir_dataflow::Attempt;
 use weir_proto::control::Problem;
 
-use super::{Context, Leader};
+use super::{Context, Leader, lost_problem};
 use crate::machine::retry::Impact;
 use crate::machine::{Connection, restore};
 
@@ -40,8 +40,7 @@ impl Leader {
         let attempts: Vec<_> =
             recipients.filter(|(at, _)| *at == host).map(|(_, attempt)| *attempt).collect();
         if !attempts.is_empty() {
-            let error = Error::transient(format!("lost TaskManager {name}; its log or its pod may tell why"));
-            self.fail(cx, &attempts, cx.job.problem("TaskManagerLost", &error));
+            self.fail(cx, &attempts, lost_problem(cx.job, name));
         }
     }
 
