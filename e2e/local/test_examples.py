@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import socket
-from collections import Counter
+from collections import Counter, defaultdict
 from decimal import Decimal
 
 from harness import PATIENCE, ROOT, wait_until
@@ -20,6 +20,20 @@ def test_revenue_per_minute(weir):
         revenue[key] += order["quantity"] * order["price"]
     expected = [f"+I[{', '.join(key)}, {orders[key]}, {revenue[key]:.2f}]" for key in orders]
     assert sorted(weir.succeeds("run", "revenue.sql").splitlines()) == sorted(expected)
+
+
+def test_best_sellers_in_batch_mode(weir):
+    shutil.copytree(ROOT / "examples", weir.folder, dirs_exist_ok=True)
+    categories = defaultdict(Counter)
+    for line in weir.read("orders.jsonl").splitlines():
+        order = json.loads(line, parse_float=Decimal)
+        categories[order["item"]["category"]][order["item"]["name"]] += order["quantity"] * order["price"]
+    best = [
+        (-revenue, name, f"+I[{category}, {name}, {revenue:.2f}, {100 * revenue // items.total()}]")
+        for category, items in categories.items()
+        for name, revenue in items.most_common(2)
+    ]
+    assert weir.succeeds("run", "best_sellers.sql").splitlines() == [line for *_, line in sorted(best)]
 
 
 def test_word_count_over_a_socket(weir):

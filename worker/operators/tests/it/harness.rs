@@ -125,6 +125,12 @@ impl Harness {
         self
     }
 
+    /// As in batch mode, for the first input.
+    pub fn end_input(&mut self) -> &mut Self {
+        self.subtasks.iter_mut().for_each(|(operator, _)| operator.end_input(0, &mut self.output).unwrap());
+        self
+    }
+
     /// Moves the clock, which starts at 0, to `millis` after the epoch.
     pub fn set_time(&mut self, millis: u64) -> &mut Self {
         self.time.store(millis as i64, Ordering::Relaxed);

@@ -2,12 +2,14 @@
 
 mod aggregate_functions;
 mod bounded;
+mod analytic;
 mod calc;
 mod calls;
 mod group_aggregate;
 mod harness;
 mod hash_aggregate;
 mod join;
+mod order_by;
 mod over;
 mod pattern;
 mod pattern_model;

@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod batch_joins;
+mod batch_mode;
 mod connectors;
 mod functions;
 mod identity;
@@ -28,7 +29,8 @@ use weir_dataflow::{
 use weir_sql::{Environment, Plan, SqlError};
 
 /// Takes the options `path`, `changelog` and `password`. A sink whose path is `timed` waits for watermarks,
-/// and one whose path is `upserted` upserts. A source whose path is `ranged` skips ranges.
+/// and one whose path is `upserted` upserts. A source whose path is `ranged` skips ranges, and
+/// one whose path is `endless` is unbounded.
 struct Inert;
 
 #[derive(Debug)]
@@ -75,7 +77,7 @@ impl Source for Endpoint {
     }
 
     fn is_bounded(&self) -> bool {
-        true
+        self.path != "endless"
     }
 
     fn retracts(&self) -> bool {
