@@ -28,11 +28,19 @@ pub(crate) fn operator<O: Operator + 'static>(
     state_schema: Option<String>,
     create: impl Fn(OperatorContext) -> Result<O> + Send + Sync + 'static,
 ) -> NodeKind {
-    NodeKind::Operator(Arc::new(Factory { state_schema, create }))
+    NodeKind::Operator(Arc::new(Factory { state_schema, spills: false, create }))
+}
+
+/// An operator without state, that needs as much memory as one with.
+pub(crate) fn spilling_operator<O: Operator + 'static>(
+    create: impl Fn(OperatorContext) -> Result<O> + Send + Sync + 'static,
+) -> NodeKind {
+    NodeKind::Operator(Arc::new(Factory { state_schema: None, spills: true, create }))
 }
 
 struct Factory<F> {
     state_schema: Option<String>,
+    spills: bool,
     create: F,
 }
 
@@ -52,6 +60,10 @@ impl<O: Operator + 'static, F: Fn(OperatorContext) -> Result<O> + Send + Sync> O
     fn accepts_state(&self, stored_schema: &str) -> bool {
         let own = Vec::from_iter(self.state_schema.iter().flat_map(|own| own.split(SCHEMA_SEPARATOR)));
         stored_schema.split(SCHEMA_SEPARATOR).all(|part| own.contains(&part))
+    }
+
+    fn spills(&self) -> bool {
+        self.spills
     }
 
     fn create(&self, context: OperatorContext) -> Result<Box<dyn Operator>> {

@@ -8,6 +8,12 @@ pub type Error = anyhow::Error;
 /// What a job's functions return.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// An error that another try would only repeat, such as one about a bad record. A program that runs on its own
+/// gives up on it at once.
+pub fn invalid(message: impl std::fmt::Display) -> Error {
+    Failure::invalid(message).into()
+}
+
 /// An error of the runtime keeps its kind on its way through a user's function.
 pub(crate) fn failure(error: Error) -> Failure {
     let message = format!("{error:#}");

@@ -32,7 +32,9 @@ pub struct Summary {
 impl Job {
     /// A job with no steps yet.
     pub fn new(settings: Settings) -> Self {
-        Self { plan: SharedPlan::default(), settings }
+        let plan = SharedPlan::default();
+        plan.borrow_mut().is_batch = settings.batch;
+        Self { plan, settings }
     }
 
     /// Reads records that have no event time.

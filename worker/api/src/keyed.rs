@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::aggregate::Reducing;
 use crate::plan::Link;
 use crate::process::{Context, Process, Recipe};
-use crate::state::{ReducingState, States};
-use crate::{Data, Either, Key, Result, Stream, data};
+use crate::state::{AggregatingState, ReducingState, States};
+use crate::{Aggregate, Data, Either, Key, Result, Stream, data};
 
 pub(crate) type KeyOf<K, T> = Arc<dyn Fn(&T) -> K + Send + Sync>;
 
@@ -20,11 +21,26 @@ pub struct KeyedStream<K, T> {
 }
 
 impl<K: Key, T: Data> KeyedStream<K, T> {
-    /// Combines each record with its key's result so far, and emits the new result.
+    /// Combines each record with its key's result so far, and emits the new result. In batch mode it emits
+    /// only the last.
     #[track_caller]
     pub fn reduce(&self, reduce: impl Fn(T, T) -> T + Send + Sync + 'static) -> Stream<T> {
+        if self.stream.is_batch() {
+            return self.final_results("Reduce", Reducing(reduce), |_, result| result);
+        }
         Recipe::keyed("Reduce", self)
             .build(|states: &mut States<K>| Rolling(states.reducing("result", reduce)))
+    }
+
+    /// Adds each record to its key's accumulator, and emits the key with the new result. In batch mode it emits
+    /// only the last.
+    #[track_caller]
+    pub fn aggregate<A: Aggregate<T>>(&self, aggregate: A) -> Stream<(K, A::Out)> {
+        if self.stream.is_batch() {
+            return self.final_results("Aggregate", aggregate, |key, result| Some((key, result)));
+        }
+        Recipe::keyed("Aggregate", self)
+            .build(|states: &mut States<K>| Accumulating(states.aggregating("result", aggregate)))
     }
 
     /// The records of both streams, so that one step sees all with the same key.
@@ -54,6 +70,24 @@ impl<K: Key, T: Data> Process<T, K> for Rolling<T> {
     fn on_record(&mut self, record: T, ctx: &mut Context<K, T>) -> Result<()> {
         self.0.add(ctx, record)?;
         self.0.get(ctx)?.into_iter().for_each(|result| ctx.emit(result));
+        Ok(())
+    }
+}
+
+struct Accumulating<T, A: Aggregate<T>>(AggregatingState<T, A>);
+
+impl<T, A: Aggregate<T>> Clone for Accumulating<T, A> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<K: Key, T: Data, A: Aggregate<T>> Process<T, K> for Accumulating<T, A> {
+    type Out = (K, A::Out);
+
+    fn on_record(&mut self, record: T, ctx: &mut Context<K, Self::Out>) -> Result<()> {
+        self.0.add(ctx, record)?;
+        self.0.get(ctx)?.into_iter().for_each(|result| ctx.emit((ctx.key().clone(), result)));
         Ok(())
     }
 }

@@ -28,6 +28,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 mod aggregate;
+pub mod batch;
 pub mod connect;
 mod data;
 mod each;
@@ -35,6 +36,7 @@ mod error;
 mod interval_join;
 mod job;
 mod keyed;
+mod object;
 pub mod pattern;
 mod plan;
 pub mod process;
@@ -56,9 +58,10 @@ pub mod window;
 pub use aggregate::Aggregate;
 pub use chrono::TimeDelta;
 pub use data::{Data, Either, Key};
-pub use error::{Error, Result};
+pub use error::{Error, Result, invalid};
 pub use job::{Job, Outcome, Summary};
 pub use keyed::KeyedStream;
+pub use object::Object;
 pub use requests::Requests;
 pub use row::{Change, SqlType};
 pub use settings::Settings;

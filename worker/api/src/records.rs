@@ -11,16 +11,17 @@ use arrow::array::{ArrayRef, AsArray, BinaryArray, Int64Array, RecordBatch, Reco
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
 use parking_lot::Mutex;
-use weir_dataflow::{Batch, Error, Output, Result};
+use weir_dataflow::{Batch, Error, NodeKind, Output, Result};
 
+use crate::each::each_batch;
 use crate::{Data, Timed, Timestamp, data};
 
 /// Tells a step's main output from its side outputs.
 pub(crate) type Port = u32;
 pub(crate) const MAIN: Port = 0;
 
-const TIME: usize = 0;
-const RECORD: usize = 1;
+pub(crate) const TIME: usize = 0;
+pub(crate) const RECORD: usize = 1;
 pub(crate) const KEY: usize = 2;
 
 /// The largest record, with its key, that can be sent to another task.
@@ -87,6 +88,12 @@ pub(crate) fn serialised_schema(keyed: bool) -> SchemaRef {
     Arc::new(Schema::new(Vec::from_iter(fields.map(|(name, data_type)| Field::new(name, data_type, true)))))
 }
 
+/// A node that emits the records that it gets in the [`serialised_schema`].
+pub(crate) fn serialiser<T: Data>(intake: Intake, write_key: Option<WriteKey<T>>) -> NodeKind {
+    let schema = serialised_schema(write_key.is_some());
+    each_batch(move |batch, out| serialise(&intake.records::<T>(&batch)?, write_key.as_ref(), &schema, out))
+}
+
 /// Emits batches of the [`serialised_schema`].
 pub(crate) fn serialise<T: Data>(
     mut records: &[Timed<T>],
@@ -121,15 +128,19 @@ fn deserialise<T: Data>(batch: &Batch) -> Result<Vec<Timed<T>>> {
     let values = batch.rows().column(RECORD).as_binary::<i32>();
     let mut records = Vec::with_capacity(batch.len());
     for (row, time) in times.iter().enumerate() {
-        let value = rmp_serde::from_slice(values.value(row)).map_err(|cause| {
-            let name = std::any::type_name::<T>();
-            Error::invalid(format!(
-                "`{name}` cannot deserialise what it serialises: {cause}; check its serde attributes"
-            ))
-        })?;
-        records.push(Timed { value, time: time.map(Timestamp) });
+        records.push(Timed { value: deserialise_one(values.value(row))?, time: time.map(Timestamp) });
     }
     Ok(records)
+}
+
+/// Reads a record or a key.
+pub(crate) fn deserialise_one<T: Data>(bytes: &[u8]) -> Result<T> {
+    rmp_serde::from_slice(bytes).map_err(|cause| {
+        let name = std::any::type_name::<T>();
+        Error::invalid(format!(
+            "`{name}` cannot deserialise what it serialises: {cause}; check its serde attributes"
+        ))
+    })
 }
 
 struct Column {

@@ -22,6 +22,9 @@ pub struct Settings {
     /// The dashboard's port on 127.0.0.1 (default: 8081, or another if that is in use)
     #[arg(long, value_name = "PORT")]
     pub dashboard_port: Option<u16>,
+    /// Run in batch mode, which needs input that ends, and gives only final results
+    #[arg(long)]
+    pub batch: bool,
     /// How many parallel tasks run each step (default: the most that a step asks for, or 1)
     #[arg(short, long, value_name = "N")]
     pub parallelism: Option<u32>,

@@ -229,12 +229,7 @@ impl<T: Data> Stream<T> {
             let write_key = write_key.clone();
             let partitioning =
                 write_key.as_ref().map_or(partitioning, |_| Partitioning::Keyed(vec![records::KEY]));
-            let sender: Make = Box::new(|intake| {
-                let schema = records::serialised_schema(write_key.is_some());
-                each_batch(move |batch, out| {
-                    records::serialise(&intake.records::<T>(&batch)?, write_key.as_ref(), &schema, out)
-                })
-            });
+            let sender: Make = Box::new(|intake| records::serialiser(intake, write_key));
             Link { from: step, port, partitioning, sender: Some(sender) }
         };
         self.feeds.iter().cloned().map(link).collect()

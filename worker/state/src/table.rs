@@ -51,12 +51,19 @@ impl StateTable {
 
     /// Shows `check` the first stored value of each key group, after its key and part.
     pub fn sample<V: Value>(&self, mut check: impl FnMut(&[u8], V) -> Result<()>) -> Result<()> {
+        self.scan_groups(|address, value| check(address, value).map(ControlFlow::Break))
+    }
+
+    /// Shows `visit` the stored values in order, each after its key and part. A break skips the rest of a key group.
+    pub(crate) fn scan_groups<V: Value>(
+        &self,
+        mut visit: impl FnMut(&[u8], V) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
         let mut groups = self.store.key_groups().groups().filter(|_| !self.store.is_pristine());
         groups.try_for_each(|group| {
             let start = self.key_in(group, &[], &[]);
-            self.store.scan(&start, &end_of(&start), &mut |key, bytes| {
-                check(&key[PREFIX..], self.decode(bytes)?.0).map(ControlFlow::Break)
-            })
+            self.store
+                .scan(&start, &end_of(&start), &mut |key, bytes| visit(&key[PREFIX..], self.decode(bytes)?.0))
         })
     }
 

@@ -41,7 +41,7 @@ pub use found::{Match, SoFar};
 
 use self::builder::Rules;
 use self::operator::{Matching, Plan};
-use crate::each::operator;
+use crate::batch::Reading;
 use crate::plan::Step;
 use crate::process::SideOutput;
 use crate::state::Held;
@@ -124,8 +124,10 @@ impl<K: Key, T: Data> PatternStream<K, T> {
         let described = automaton.as_ref().map(|it| it.pattern().describe());
         let schema = described.ok().map(|pattern| format!("Pattern v{FORMAT} in {clock} time: {pattern}"));
         let plan = Arc::new(Plan { rules, options, select: Box::new(select) });
-        let step = Step::new("Pattern", keyed.links(), move |intake| {
-            operator(schema, move |context| {
+        let (links, is_batch) = (keyed.links(), stream.is_batch());
+        let reading = Reading { is_batch, lag: stream.is_timed.then_some(1), first_broadcast: links.len() };
+        let step = Step::new("Pattern", links, move |intake| {
+            reading.operator(schema, move |context| {
                 let sampled = Matcher::<Held<T>>::sample(&context, |mut address| {
                     let mut bytes = Vec::new();
                     key::decode_bytes(&mut address, &mut bytes).and_then(|()| data::check_key::<K>(&bytes))

@@ -8,7 +8,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use weir_dataflow::{Edge, Error, JobGraph, Node, NodeIndex, NodeKind, OperatorId, Partitioning, Result};
+use weir_dataflow::{
+    Edge, Error, JobGraph, Mode, Node, NodeIndex, NodeKind, OperatorId, Partitioning, Result,
+};
 
 use super::twins::Twins;
 use super::{Link, Plan, Planned, Step, StepIndex};
@@ -32,16 +34,23 @@ impl Plan {
         let mut lowering = Lowering {
             node_of: vec![0; count],
             origins: vec![BTreeSet::new(); count],
+            heads: self.iterations.iter().map(|it| it.head).collect(),
             ..Lowering::default()
         };
         for link in self.steps.iter().flat_map(|step| &step.links) {
             *lowering.readers.entry((link.from, link.port)).or_default() += 1;
         }
+        let places = Vec::from_iter(self.steps.iter().map(|step| step.place));
         let mut steps = Vec::from_iter(self.steps.drain(..).map(Some));
         (0..count).try_for_each(|index| lowering.add_after_inputs(index, &mut steps, &mut Vec::new()))?;
         lowering.twins.rename(&mut lowering.nodes);
         lowering.nodes.iter_mut().for_each(|node| node.name = self.secrets.hide(&node.name));
-        Ok((JobGraph { nodes: lowering.nodes, secrets: self.secrets, ..tuned }, lowering.node_of))
+        let Lowering { nodes, node_of, .. } = lowering;
+        let loops =
+            self.iterations.iter().map(|it| it.to_loop(&nodes, &node_of, &places)).collect::<Result<_>>()?;
+        let mode = if self.is_batch { Mode::Batch } else { Mode::Streaming };
+        let graph = JobGraph { nodes, mode, loops, secrets: self.secrets, ..tuned };
+        graph.check_mode().map(|()| (graph, node_of))
     }
 }
 
@@ -53,6 +62,8 @@ struct Lowering {
     origins: Vec<BTreeSet<OperatorId>>,
     ids: HashSet<OperatorId>,
     twins: Twins,
+    /// Of iterations. No such step shares the task of its input.
+    heads: HashSet<StepIndex>,
     /// How many links from each output are still to be lowered.
     readers: HashMap<(StepIndex, Port), usize>,
 }
@@ -84,14 +95,15 @@ impl Lowering {
         let origins =
             BTreeSet::from_iter(step.links.iter().flat_map(|link| &self.origins[link.from]).copied());
         let above = Vec::from_iter(origins.iter().map(OperatorId::to_string)).join(" ");
-        let (mut intake, mut inputs, is_only_link) = (Intake::SOLE, Vec::new(), step.links.len() == 1);
+        let may_chain = step.links.len() == 1 && !self.heads.contains(&index);
+        let (mut intake, mut inputs) = (Intake::SOLE, Vec::new());
         for Link { from, port, mut partitioning, sender } in step.links {
             let unread = self.readers.entry((from, port)).or_default();
             *unread -= 1;
             intake = Intake { port, is_last_reader: *unread == 0 };
             let mut from = self.node_of[from];
             let stays = partitioning == Partitioning::Forward && self.nodes[from].most_tasks == most_tasks;
-            if let Some(sender) = sender.filter(|_| !(stays && is_only_link)) {
+            if let Some(sender) = sender.filter(|_| !(stays && may_chain)) {
                 if partitioning == Partitioning::Forward && !stays && step.most_tasks.is_some() {
                     partitioning = Partitioning::Rebalance;
                 }

@@ -3,6 +3,7 @@
 //! Invariant: building never fails. The first mistake is kept with its place in the program, and is the
 //! result of [`Plan::lower`].
 
+mod loops;
 mod lower;
 mod twins;
 
@@ -14,6 +15,7 @@ use std::rc::Rc;
 use arrow::datatypes::SchemaRef;
 use weir_dataflow::{Error, NodeKind, OperatorId, Partitioning, Result, Secrets};
 
+pub(crate) use self::loops::Iteration;
 use crate::records::{self, Intake, Port};
 
 pub(crate) type SharedPlan = Rc<RefCell<Plan>>;
@@ -27,6 +29,10 @@ pub(crate) type Make = Box<dyn FnOnce(Intake) -> NodeKind>;
 pub(crate) struct Plan {
     /// Every step comes after its inputs, unless it reads a table.
     pub steps: Vec<Step>,
+    pub is_batch: bool,
+    pub iterations: Vec<Iteration>,
+    /// The closure of an iteration's body is running.
+    pub is_in_body: bool,
     pub secrets: Secrets,
     #[cfg(feature = "sql")]
     pub tables: crate::table::Script,
@@ -39,7 +45,8 @@ impl Plan {
         self.steps.len() - 1
     }
 
-    /// Whether all sources above these links are known to end. Those behind a table are not.
+    /// Whether all sources above these links are known to end. Those behind a table are only in batch
+    /// mode.
     pub fn ends(&self, links: &[Link]) -> bool {
         let all_end = |links: &[Link], ends: &[bool]| {
             !links.is_empty() && links.iter().all(|link| ends.get(link.from) == Some(&true))
@@ -48,7 +55,7 @@ impl Plan {
         for step in &self.steps {
             ends.push(step.is_bounded || all_end(&step.links, &ends));
         }
-        all_end(links, &ends)
+        self.is_batch || all_end(links, &ends)
     }
 
     pub fn refuse(&mut self, place: Place, message: impl Display) {

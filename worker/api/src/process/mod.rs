@@ -110,7 +110,8 @@ impl<T: Data> Stream<T> {
 
     /// Like [`process`](Self::process), with `rules` sent to every task. The two streams reach it in no fixed
     /// order. Rules without event time hold the watermark back until they end, if their sources are bounded.
-    /// Otherwise they hold nothing back, and the step's input counts as ended when this stream has.
+    /// Otherwise they hold nothing back, and the step's input counts as ended when this stream has. In batch mode
+    /// all rules come first.
     #[track_caller]
     pub fn process_with<Rule: Data, F: BroadcastProcess<T, Rule>>(
         &self,

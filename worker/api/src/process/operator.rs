@@ -45,6 +45,8 @@ pub(super) struct Processing<F: Process<T, K>, K, T> {
     intake: Intake,
     key_of: KeyOf<K, T>,
     keying: Option<Keying<K>>,
+    /// If the records come in order of time, each raises the watermark to so many milliseconds before it.
+    lag: Option<i64>,
     rules: Option<Rules<F, K, T>>,
     scene: Scene<F::Out>,
 }
@@ -52,7 +54,7 @@ pub(super) struct Processing<F: Process<T, K>, K, T> {
 impl<F: Process<T, K>, K, T: Data> Processing<F, K, T> {
     pub fn new(
         function: F,
-        (intake, key_of, keying): (Intake, KeyOf<K, T>, Option<Keying<K>>),
+        (intake, key_of, keying, lag): (Intake, KeyOf<K, T>, Option<Keying<K>>, Option<i64>),
         rules: Option<Rules<F, K, T>>,
         declarations: &Declarations,
         context: OperatorContext,
@@ -68,7 +70,7 @@ impl<F: Process<T, K>, K, T: Data> Processing<F, K, T> {
             task: context.task,
             broken: None,
         };
-        Ok(Self { function, intake, key_of, keying, rules, scene })
+        Ok(Self { function, intake, key_of, keying, lag, rules, scene })
     }
 
     pub fn read_rules<Rule: Data>(&mut self, batch: &Batch, out: &mut dyn Output) -> Result<()>
@@ -89,6 +91,10 @@ impl<F: Process<T, K>, K, T: Data> Processing<F, K, T> {
             self.each_table(|table| table.prefetch(keys))?;
         }
         for (row, Timed { value, time }) in self.intake.records(batch)?.into_iter().enumerate() {
+            if let Some((Timestamp(time), lag)) = time.zip(self.lag) {
+                self.scene.watermark = EventTime(time.saturating_sub(lag));
+                self.fire(TimeDomain::Event, self.scene.watermark, out)?;
+            }
             let address = keys.as_ref().map_or(NO_KEY, |keys| Address { key: keys.get(row), part: &[] });
             let key = (self.key_of)(&value);
             self.call((&key, address, time), |function, ctx| function.on_record(value, ctx))?;

@@ -8,6 +8,7 @@ use weir_dataflow::{self as dataflow, Batch, EventTime, Operator, Output};
 
 use super::operator::{Keying, Processing, Rules};
 use super::{BroadcastProcess, Process, Unkeyed};
+use crate::batch::Reading;
 use crate::each::{SCHEMA_SEPARATOR, operator};
 use crate::keyed::KeyOf;
 use crate::plan::{Link, Step};
@@ -27,6 +28,8 @@ pub(crate) struct Recipe<'a, K, T, F: Process<T, K>> {
     check_key: CheckKey,
     most_tasks: Option<u32>,
     rules: Option<Rules<F, K, T>>,
+    /// As in [`Reading`].
+    lag: Option<i64>,
 }
 
 impl<'a, T: Data, F: Process<T>> Recipe<'a, Unkeyed, T, F> {
@@ -41,6 +44,7 @@ impl<'a, T: Data, F: Process<T>> Recipe<'a, Unkeyed, T, F> {
             check_key: |_| Ok(()),
             most_tasks: None,
             rules: None,
+            lag: None,
         }
     }
 }
@@ -58,7 +62,13 @@ impl<'a, K: Key, T: Data, F: Process<T, K>> Recipe<'a, K, T, F> {
             check_key: data::check_key::<K>,
             most_tasks,
             rules: None,
+            lag: Some(1),
         }
+    }
+
+    /// In batch mode, fires a timer only after the records of the next millisecond, if `waits`.
+    pub fn waiting_for_neighbours(self, waits: bool) -> Self {
+        Self { lag: Some(1 + i64::from(waits)), ..self }
     }
 }
 
@@ -79,7 +89,7 @@ impl<K: 'static, T: Data, F: Process<T, K>> Recipe<'_, K, T, F> {
 
     #[track_caller]
     pub fn build(self, declare: impl FnOnce(&mut States<K>) -> F) -> Stream<F::Out> {
-        let Self { kind, input, links, key_of, keying, check_key, most_tasks, rules } = self;
+        let Self { kind, input, links, key_of, keying, check_key, most_tasks, rules, lag } = self;
         let mut declarations = Declarations::new(check_key);
         let function = declare(&mut States::new(&mut declarations));
         if let Err(mistake) = declarations.check() {
@@ -88,9 +98,14 @@ impl<K: 'static, T: Data, F: Process<T, K>> Recipe<'_, K, T, F> {
         let head = format!("{kind} v{FORMAT}{}", if keying.is_some() { " by key" } else { "" });
         let parts = Vec::from_iter([head].into_iter().chain(declarations.describe()));
         let schema = (keying.is_some() || parts.len() > 1).then(|| parts.join(SCHEMA_SEPARATOR));
+        let reading = Reading {
+            is_batch: input.is_batch(),
+            lag: lag.filter(|_| input.is_batch() && input.is_timed),
+            first_broadcast: rules.map_or(links.len(), |rules| rules.first_input),
+        };
         let step = Step::new(kind, links, move |intake| {
-            operator(schema, move |context| {
-                let input = (intake, key_of.clone(), keying);
+            reading.operator(schema, move |context| {
+                let input = (intake, key_of.clone(), keying, reading.lag);
                 Processing::new(function.clone(), input, rules, &declarations, context)
             })
         });

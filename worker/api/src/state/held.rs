@@ -15,6 +15,11 @@ const MEASURED_BYTES_PER_CHANGE: usize = 16;
 /// Pointers, spare capacity and the allocator's share.
 const MEMORY_PER_BYTE: usize = 3;
 
+/// What a `T` takes in a list, if it serialises to so many bytes.
+pub(crate) fn memory_of<T>(serialised: usize) -> usize {
+    size_of::<T>().max(1) + if needs_drop::<T>() { serialised * MEMORY_PER_BYTE } else { 0 }
+}
+
 #[derive(Clone)]
 pub(crate) struct Held<T> {
     pub value: Option<T>,
@@ -82,7 +87,7 @@ pub(super) fn put_sized(out: &mut Vec<u8>, value: &impl serde::Serialize) -> Res
     Ok(())
 }
 
-pub(super) fn take_sized<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
+pub(crate) fn take_sized<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
     let bytes = usize::try_from(i64::decode(input)?).ok().and_then(|length| input.split_off(..length));
     bytes.ok_or_else(|| Error::damaged("a stored value is cut short; restore from an earlier checkpoint"))
 }

@@ -21,7 +21,7 @@ use std::any::Any;
 use bytes::Bytes;
 pub use declare::States;
 pub(crate) use declare::{CheckKey, Declarations};
-pub(crate) use held::Held;
+pub(crate) use held::{Held, memory_of, take_sized};
 pub use list::ListState;
 pub use map::MapState;
 pub(crate) use task::list_of;

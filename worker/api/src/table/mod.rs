@@ -159,7 +159,7 @@ impl Tables {
     fn replay<T>(&self, then: impl FnOnce(Pass) -> weir_dataflow::Result<T>) -> weir_dataflow::Result<T> {
         let plan = self.plan.borrow();
         plan.check()?;
-        plan.tables.play(then)
+        plan.tables.play(plan.is_batch, then)
     }
 
     #[track_caller]

@@ -48,25 +48,29 @@ pub fn table_of(node: &Node) -> Option<String> {
     Some(identity.strip_prefix(NAME)?.strip_prefix(' ')?.to_owned())
 }
 
-pub struct Ports;
+pub struct Ports {
+    /// If so, every stream ends.
+    pub is_batch: bool,
+}
 
 #[derive(Debug)]
 struct Port {
     table: String,
     flow: Flow,
+    is_bounded: bool,
 }
 
 pub fn misused() -> Error {
     Error::invalid("a stream's table can only be read, and only under the name that `from_stream` gave it")
 }
 
-impl Port {
-    fn of(mut table: Table, is_out: bool) -> Result<Arc<Self>> {
+impl Ports {
+    fn port(&self, mut table: Table, is_out: bool) -> Result<Arc<Port>> {
         let flow = table.options.take_choice("flow", &FLOWS)?;
         let flow =
             flow.filter(|flow| matches!(flow, Flow::Out | Flow::TimedOut) == is_out).ok_or_else(misused)?;
         table.options.finish("a stream's table")?;
-        Ok(Arc::new(Self { table: table.name, flow }))
+        Ok(Arc::new(Port { table: table.name, flow, is_bounded: self.is_batch }))
     }
 }
 
@@ -76,11 +80,11 @@ impl Connector for Ports {
     }
 
     fn source(&self, table: Table, _: SchemaRef) -> Result<Arc<dyn Source>> {
-        Ok(Port::of(table, false)?)
+        Ok(self.port(table, false)?)
     }
 
     fn sink(&self, table: Table) -> Result<Arc<dyn Sink>> {
-        Ok(Port::of(table, true)?)
+        Ok(self.port(table, true)?)
     }
 }
 
@@ -90,7 +94,7 @@ impl Source for Port {
     }
 
     fn is_bounded(&self) -> bool {
-        false
+        self.is_bounded
     }
 
     fn retracts(&self) -> bool {

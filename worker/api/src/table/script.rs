@@ -8,7 +8,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use weir_dataflow::{Error, Result};
-use weir_sql::{ColumnInfo, Environment, Functions, Plan, Planner, ScriptError};
+use weir_sql::{ColumnInfo, Environment, Functions, Plan, Planner, RuntimeMode, ScriptError};
 
 use super::function::Definition;
 use super::input::Input;
@@ -48,7 +48,7 @@ pub struct Script {
 
 impl Script {
     /// Plays all steps, and hands the pass to `then`.
-    pub(super) fn play<T>(&self, then: impl FnOnce(Pass) -> Result<T>) -> Result<T> {
+    pub(super) fn play<T>(&self, is_batch: bool, then: impl FnOnce(Pass) -> Result<T>) -> Result<T> {
         let mut functions = Functions::default();
         for (at, name, definition) in &self.functions {
             let Definition { parameters, result, body } =
@@ -56,9 +56,12 @@ impl Script {
             functions.add(name, parameters, result, body).map_err(|error| error.at(at))?;
         }
         let mut connectors = weir_connectors::builtin();
-        connectors.push(Arc::new(Ports));
+        connectors.push(Arc::new(Ports { is_batch }));
         let environment = Environment { connectors: &connectors, variable: &|name| std::env::var(name).ok() };
-        let planner = Planner::new(&environment, functions);
+        let mut planner = Planner::new(&environment, functions);
+        if is_batch {
+            planner.set_mode(RuntimeMode::Batch).map_err(|failure| Error::invalid(failure.error))?;
+        }
         let mut pass = Pass { planner, at: Location::caller(), scripts: Vec::new() };
         for (at, step) in &self.steps {
             pass.at = at;

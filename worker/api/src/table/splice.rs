@@ -3,7 +3,7 @@
 //! Invariant: a planned node keeps its id, so a query has the same state as it would in a script. The sources
 //! and sinks that stand for streams become links.
 
-use weir_dataflow::{Error, JobGraph, Node, NodeKind, Result};
+use weir_dataflow::{Error, JobGraph, Mode, Node, NodeKind, Result};
 use weir_sql::Settings;
 
 use super::port;
@@ -13,12 +13,16 @@ impl Plan {
     /// Returns a graph without nodes, which has the tuning that the SQL has set.
     pub(crate) fn splice_tables(&mut self) -> Result<JobGraph> {
         let script = std::mem::take(&mut self.tables);
-        let Some(weir_sql::Plan { mut graph, settings, notices }) = script.play(|pass| pass.finish())? else {
+        let Some(weir_sql::Plan { mut graph, settings, notices }) =
+            script.play(self.is_batch, |pass| pass.finish())?
+        else {
             return Ok(JobGraph::new(Vec::new()));
         };
-        if (Settings { name: None, ..settings }) != Settings::default() {
+        if (Settings { name: None, ..settings }) != Settings::default()
+            || (graph.mode == Mode::Batch) != self.is_batch
+        {
             return Err(Error::invalid(
-                "SET cannot give a job in Rust its parallelism or its checkpoints; use the job's `Settings`",
+                "SET cannot give a job in Rust its mode, its parallelism or its checkpoints; use the job's `Settings`",
             ));
         }
         self.secrets.add_all(&graph.secrets);

@@ -32,14 +32,14 @@ use std::time::Duration;
 use anyhow::{Context as _, ensure};
 use parking_lot::Mutex;
 pub use tasks::Snapshot;
-use weir_dataflow::{EventTime, NodeIndex};
+use weir_dataflow::{EventTime, MaxParallelism, Mode, NodeIndex};
 
 use self::tasks::{Setup, Tasks};
 use crate::plan::StepIndex;
 use crate::records::{self, MAIN};
 use crate::source::Items;
 use crate::time::millis;
-use crate::{Data, Job, Result, Stream, Timed, Timestamp, Watermarks};
+use crate::{Data, Job, Result, Settings, Stream, Timed, Timestamp, Watermarks};
 
 /// Runs the steps between its inputs and outputs with the operators of a real job, and state in memory.
 ///
@@ -50,6 +50,8 @@ pub struct Harness {
     setup: Setup,
     restored: Snapshot,
     inputs: Vec<StepIndex>,
+    /// A job in batch mode has run.
+    is_spent: bool,
     /// With the node of each step.
     running: Option<(Tasks, Vec<NodeIndex>)>,
 }
@@ -90,7 +92,23 @@ impl Harness {
     /// With one task for each step, and a clock at the Unix epoch.
     pub fn new() -> Self {
         let setup = Setup { parallelism: 1, cache_bytes: 64 << 20, time: Arc::new(AtomicI64::new(0)) };
-        Self { job: Job::default(), setup, restored: Snapshot::default(), inputs: Vec::new(), running: None }
+        Self {
+            job: Job::default(),
+            setup,
+            restored: Snapshot::default(),
+            inputs: Vec::new(),
+            is_spent: false,
+            running: None,
+        }
+    }
+
+    /// For a job in batch mode, with so many tasks for each step. Records wait until [`finish`](Self::finish) runs
+    /// the steps, and there are no watermarks or snapshots.
+    pub fn batch(parallelism: u32) -> Self {
+        let mut harness =
+            Self { job: Job::new(Settings { batch: true, ..Settings::default() }), ..Self::new() };
+        harness.setup.parallelism = parallelism;
+        harness
     }
 
     /// Starts from the state and the time of another harness, as an edited job would from a checkpoint.
@@ -160,7 +178,7 @@ impl Harness {
     /// Raises the watermark of every input that has event time.
     pub fn advance_watermark(&mut self, watermark: impl Into<Timestamp>) -> Result<()> {
         let (watermark, inputs) = (watermark.into().into(), self.inputs.clone());
-        let (tasks, node_of) = self.start()?;
+        let (tasks, node_of) = self.streaming()?;
         Ok(inputs.iter().try_for_each(|&input| tasks.advance(node_of[input], watermark))?)
     }
 
@@ -178,17 +196,13 @@ impl Harness {
 
     /// Takes a checkpoint, and goes on.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
-        Ok(self.start()?.0.snapshot()?)
+        Ok(self.streaming()?.0.snapshot()?)
     }
 
     /// Takes a checkpoint, ends all tasks, and restores so many for each step.
     pub fn restart(&mut self, parallelism: u32) -> Result<()> {
         let snapshot = self.snapshot()?;
-        let (tasks, _) = self.start()?;
-        ensure!(
-            (1..=tasks.graph.max_parallelism.get()).contains(&parallelism),
-            "the parallelism must be from 1 to 128"
-        );
+        check_parallelism(parallelism)?;
         self.setup.parallelism = parallelism;
         let setup = self.setup.clone();
         Ok(self.start()?.0.restart(setup, &snapshot)?)
@@ -197,6 +211,11 @@ impl Harness {
     /// Ends all inputs, which fires every timer and waits for every request.
     pub fn finish(&mut self) -> Result<()> {
         let (tasks, _) = self.start()?;
+        if tasks.graph.mode == Mode::Batch {
+            let outcome = tasks.run_stages();
+            self.is_spent = true;
+            return Ok(outcome?);
+        }
         Ok((0..tasks.graph.nodes.len()).try_for_each(|node| {
             if tasks.graph.nodes[node].inputs.is_empty() {
                 tasks.advance(node, EventTime::END)
@@ -216,7 +235,18 @@ impl Harness {
         (Input(step, PhantomData), stream)
     }
 
+    fn streaming(&mut self) -> Result<&mut (Tasks, Vec<NodeIndex>)> {
+        let running = self.start()?;
+        ensure!(
+            running.0.graph.mode == Mode::Streaming,
+            "batch mode has no watermarks or checkpoints; push all records, and call `finish`"
+        );
+        Ok(running)
+    }
+
     fn start(&mut self) -> Result<&mut (Tasks, Vec<NodeIndex>)> {
+        ensure!(!self.is_spent, "this batch job has run; make a new harness for more input");
+        check_parallelism(self.setup.parallelism)?;
         let plan = self.job.plan.take();
         match &mut self.running {
             Some(running) => {
@@ -232,4 +262,10 @@ impl Harness {
             }
         }
     }
+}
+
+fn check_parallelism(parallelism: u32) -> Result<()> {
+    let most = MaxParallelism::default().get();
+    ensure!((1..=most).contains(&parallelism), "the parallelism must be from 1 to {most}");
+    Ok(())
 }

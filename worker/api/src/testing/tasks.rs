@@ -3,6 +3,8 @@
 //! Invariant: whatever a subtask emits is handled, all the way down, before the next thing that it emits. So
 //! a test has one possible outcome.
 
+mod stages;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -13,7 +15,7 @@ use arrow::array::BooleanArray;
 use tokio::runtime::Runtime;
 use weir_dataflow::key::Keys;
 use weir_dataflow::{
-    Attempt, Batch, Clock, Dropped, Error, EventTime, JobGraph, KeyedStore, Node, NodeIndex, NodeKind,
+    Attempt, Batch, Clock, Dropped, Error, EventTime, JobGraph, KeyedStore, Mode, Node, NodeIndex, NodeKind,
     Operator, OperatorContext, OperatorId, Output, Partitioning, Result, SinkWriter, Stash, StateList,
     TaskContext,
 };
@@ -95,6 +97,8 @@ pub(super) struct Tasks {
     pub dropped: Dropped,
     setup: Setup,
     subtasks: Vec<Vec<Subtask>>,
+    /// In batch mode, which keeps no subtasks, what each one of each node has emitted.
+    written: Vec<Vec<Vec<Batch>>>,
     /// Counts the pushes, so that tasks take turns.
     turn: usize,
     runtime: Runtime,
@@ -105,7 +109,16 @@ impl Tasks {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(Error::transient)?;
         let (graph, dropped) = (Arc::new(graph), Dropped::default());
-        let mut tasks = Self { graph, dropped, setup: setup.clone(), subtasks: Vec::new(), turn: 0, runtime };
+        let written = graph
+            .nodes
+            .iter()
+            .map(|node| vec![Vec::new(); node.parallelism(setup.parallelism) as usize])
+            .collect();
+        let mut tasks =
+            Self { graph, dropped, setup: setup.clone(), subtasks: Vec::new(), written, turn: 0, runtime };
+        if tasks.graph.mode == Mode::Batch {
+            return Ok(tasks);
+        }
         tasks.restart(setup, from).map(|()| tasks)
     }
 
@@ -138,9 +151,12 @@ impl Tasks {
 
     pub fn push(&mut self, node: NodeIndex, batch: Batch) -> Result<()> {
         self.turn += 1;
-        self.call(node, (self.turn - 1) % self.subtasks[node].len(), |source, out| {
-            source.process(0, batch, out)
-        })?;
+        let subtask = (self.turn - 1) % self.tasks_of(node);
+        if self.graph.mode == Mode::Batch {
+            self.written[node][subtask].extend((!batch.is_empty()).then_some(batch));
+            return Ok(());
+        }
+        self.call(node, subtask, |source, out| source.process(0, batch, out))?;
         self.settle()
     }
 
@@ -224,6 +240,10 @@ impl Tasks {
         Ok(Subtask { operator, store, heard: watermark, sent: EventTime::START })
     }
 
+    fn tasks_of(&self, node: NodeIndex) -> usize {
+        self.graph.nodes[node].parallelism(self.setup.parallelism) as usize
+    }
+
     fn all(&self) -> Vec<(NodeIndex, usize)> {
         self.subtasks
             .iter()
@@ -305,7 +325,7 @@ impl Tasks {
         sender: usize,
         (to, receiver): (NodeIndex, usize),
     ) -> Result<Option<Batch>> {
-        let (receivers, groups) = (self.subtasks[to].len(), self.graph.max_parallelism);
+        let (receivers, groups) = (self.tasks_of(to), self.graph.max_parallelism);
         let is_own = match by {
             Partitioning::Forward => return Ok((sender % receivers == receiver).then(|| batch.clone())),
             Partitioning::Broadcast => return Ok(Some(batch.clone())),

@@ -175,7 +175,9 @@ impl<K: Key, T: Data, G: Trigger<T>> WindowedStream<K, T, G> {
             (Some(TimeDomain::Processing), true) => "ClockSessionWindow",
             (None, _) => "GlobalWindow",
         };
-        Recipe::keyed(kind, &keyed).build(|states: &mut States<K>| Windowing {
+        // A record that comes just as a session ends still joins it.
+        let recipe = Recipe::keyed(kind, &keyed).waiting_for_neighbours(assigner.merges());
+        recipe.build(|states: &mut States<K>| Windowing {
             contents: contents(states),
             panes: states.values("window panes"),
             sessions: assigner.merges().then(|| states.value("window sessions")),

@@ -1,11 +1,15 @@
 //! The API as a user's program sees it.
 
+mod batch;
 mod connect;
 mod edits;
 #[cfg(feature = "sql")]
 mod functions;
+mod graphs;
+mod iterations;
 mod jobs;
 mod joins;
+mod learning;
 mod pattern;
 mod refusals;
 mod requests;
@@ -16,9 +20,10 @@ mod streams;
 mod table;
 mod windows;
 
-use rand::RngExt;
 use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use weir::testing::Harness;
+use weir::{Data, Stream, Timed, Timestamp};
 
 /// Now and then takes a checkpoint, and now and then restores with another parallelism and cache.
 fn disturb(test: &mut Harness, random: &mut StdRng) {
@@ -30,6 +35,38 @@ fn disturb(test: &mut Harness, random: &mut StdRng) {
         1 | 2 => drop(test.snapshot().unwrap()),
         _ => {}
     }
+}
+
+/// Runs what `build` makes of `records` in batch mode. The seed picks the parallelism, the memory and the batches.
+fn in_batch_at<T: Data, Out: Data>(
+    seed: u64,
+    records: &[(Option<i64>, T)],
+    build: impl FnOnce(&Stream<T>) -> Stream<Out>,
+) -> weir::Result<Vec<Timed<Out>>> {
+    let mut test = Harness::batch(1 + (seed % 3) as u32);
+    test.set_cache_bytes([1 << 20, 2000][(seed % 2) as usize]);
+    let (input, stream) =
+        if records.iter().any(|(time, _)| time.is_some()) { test.input() } else { test.untimed_input() };
+    let output = test.output(&build(&stream));
+    for batch in records.chunks(StdRng::seed_from_u64(seed).random_range(10..100)) {
+        test.push_batch(
+            input,
+            batch.iter().cloned().map(|(time, value)| Timed { time: time.map(Timestamp), value }),
+        )?;
+    }
+    test.finish()?;
+    assert_eq!(test.late_records(), 0);
+    Ok(output.take_timed())
+}
+
+/// The same without event time.
+fn in_batch<T: Data, Out: Data>(
+    seed: u64,
+    records: &[T],
+    build: impl FnOnce(&Stream<T>) -> Stream<Out>,
+) -> weir::Result<Vec<Out>> {
+    let records = Vec::from_iter(records.iter().map(|record| (None, record.clone())));
+    Ok(in_batch_at(seed, &records, build)?.into_iter().map(|result| result.value).collect())
 }
 
 fn sorted<T: Ord>(mut values: Vec<T>) -> Vec<T> {

@@ -12,6 +12,7 @@ mod entries;
 mod single;
 
 use std::mem;
+use std::ops::ControlFlow;
 
 use weir_dataflow::Result;
 
@@ -137,6 +138,12 @@ impl<V: Value> Cache<V> {
         }
         // A cache that gets no rows gives back here what it has borrowed.
         self.evict()
+    }
+
+    /// Shows `visit` every value, after its key and part, in the order of the store. Only for values that do not expire.
+    pub fn visit_all(&mut self, mut visit: impl FnMut(&[u8], V) -> Result<()>) -> Result<()> {
+        self.write_back()?;
+        self.table.scan_groups(|address, value| visit(address, value).map(ControlFlow::Continue))
     }
 
     fn expire(&mut self, slot: u32) {
