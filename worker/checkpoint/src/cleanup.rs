@@ -67,7 +67,7 @@ impl Folder {
     ) -> Result<()> {
         self.delete_staged_where(directory, &is_garbage).await;
         let mut names = self.names(directory).await?;
-        names.retain(|name| is_garbage(name));
+        names.retain(|name| is_garbage(weir_hdfs::without_draft(name)));
         let paths: Vec<_> = names.iter().map(|name| Ok(Path::from(format!("{directory}/{name}")))).collect();
         let mut replies = self.store().delete_stream(stream::iter(paths).boxed());
         let mut outcome = Ok(());

@@ -69,7 +69,8 @@ impl Folder {
             let listing = self.store().list_with_delimiter(Some(&directory.into())).await;
             for object in listing.map_err(|cause| self.failure("list", directory, &cause))?.objects {
                 let name = object.location.filename().unwrap_or_default();
-                if kept.contains(name) || copied.get(name) == Some(&object) {
+                let is_draft = weir_hdfs::without_draft(name) != name;
+                if is_draft || kept.contains(name) || copied.get(name) == Some(&object) {
                     continue;
                 }
                 if let Some(bytes) = self.read_object(&object.location).await? {

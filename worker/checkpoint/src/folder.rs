@@ -11,11 +11,15 @@ use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::local::LocalFileSystem;
+use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreScheme};
+use object_store::{ObjectStore, ObjectStoreExt, ObjectStoreScheme};
 use url::Url;
+use weir_hdfs::NameNode;
 
 use crate::{Error, Result};
+
+const HDFS: &str = "hdfs";
 
 /// Cloning shares the client.
 #[derive(Clone, Debug)]
@@ -25,20 +29,13 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Takes a `file`, `s3`, `gs` or `az` URL, or a local path. Does no I/O.
+    /// Takes a `file`, `s3`, `gs`, `az` or `hdfs` URL, or a local path. Sends no request.
     pub fn open(location: &str) -> Result<Self> {
         let url = parse(location)?;
-        let (scheme, path) = kind_of(&url)?;
-        let store = match scheme {
-            ObjectStoreScheme::Local => Ok(shared(LocalFileSystem::new().with_fsync(true))),
-            // Only an endpoint that the user spells with `http://` is ever reached without TLS.
-            ObjectStoreScheme::AmazonS3 => {
-                AmazonS3Builder::from_env().with_allow_http(true).with_url(url.as_str()).build().map(shared)
-            }
-            ObjectStoreScheme::GoogleCloudStorage => {
-                GoogleCloudStorageBuilder::from_env().with_url(url.as_str()).build().map(shared)
-            }
-            _ => MicrosoftAzureBuilder::from_env().with_url(url.as_str()).build().map(shared),
+        let (kind, path) = kind_of(&url)?;
+        let store = match kind {
+            Kind::Hdfs(name_node) => name_node.store(),
+            Kind::Other(scheme) => store_of(&scheme, &url).map_err(|cause| cause.to_string()),
         };
         let store = store.map_err(|cause| unusable(&url, &cause))?;
         Ok(Self::with_store(url.as_str().trim_end_matches('/'), shared(PrefixStore::new(store, path))))
@@ -69,24 +66,60 @@ impl Folder {
         Self::with_store(&format!("{}/{path}", self.url), shared(PrefixStore::new(self.store.clone(), path)))
     }
 
+    /// Removes `directory` if it is empty, where a store has such a thing.
+    pub(crate) async fn remove_directory(&self, directory: &str) {
+        if let Some(root) = self.local_path() {
+            _ = tokio::fs::remove_dir(root.join(directory)).await;
+        } else if Url::parse(&self.url).is_ok_and(|url| url.scheme() == HDFS) {
+            _ = self.store.delete(&directory.into()).await;
+        }
+    }
+
     pub(crate) fn local_path(&self) -> Option<PathBuf> {
         Url::parse(&self.url).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
     }
 }
 
-fn kind_of(url: &Url) -> Result<(ObjectStoreScheme, object_store::path::Path)> {
+enum Kind {
+    Hdfs(NameNode),
+    Other(ObjectStoreScheme),
+}
+
+fn kind_of(url: &Url) -> Result<(Kind, Path)> {
     use ObjectStoreScheme::{AmazonS3, GoogleCloudStorage, Local, MicrosoftAzure};
+    if url.scheme() == HDFS {
+        let name_node = NameNode::parse(url.authority()).map_err(|cause| unusable(url, &cause))?;
+        let path = Path::from_url_path(url.path()).map_err(|cause| unusable(url, &cause))?;
+        return Ok((Kind::Hdfs(name_node), path));
+    }
     match ObjectStoreScheme::parse(url).map_err(|cause| unusable(url, &cause))? {
-        kind @ (Local | AmazonS3 | GoogleCloudStorage | MicrosoftAzure, _) => Ok(kind),
+        (scheme @ (Local | AmazonS3 | GoogleCloudStorage | MicrosoftAzure), path) => {
+            Ok((Kind::Other(scheme), path))
+        }
         _ => Err(unusable(url, &"this kind of store is not supported")),
     }
 }
 
+fn store_of(scheme: &ObjectStoreScheme, url: &Url) -> object_store::Result<Arc<dyn ObjectStore>> {
+    match scheme {
+        ObjectStoreScheme::Local => Ok(shared(LocalFileSystem::new().with_fsync(true))),
+        // Only an endpoint that the user spells with `http://` is ever reached without TLS.
+        ObjectStoreScheme::AmazonS3 => {
+            AmazonS3Builder::from_env().with_allow_http(true).with_url(url.as_str()).build().map(shared)
+        }
+        ObjectStoreScheme::GoogleCloudStorage => {
+            GoogleCloudStorageBuilder::from_env().with_url(url.as_str()).build().map(shared)
+        }
+        _ => MicrosoftAzureBuilder::from_env().with_url(url.as_str()).build().map(shared),
+    }
+}
+
 fn unusable(url: &Url, cause: &dyn fmt::Display) -> Error {
-    Error::Invalid(format!(
-        "cannot use {url} for checkpoints: {cause}; \
-         give a local path, or a URL such as s3://bucket/folder, gs://bucket/folder or az://container/folder"
-    ))
+    let others = "; give a local path, or a URL such as s3://bucket/folder, gs://bucket/folder, \
+                  az://container/folder or hdfs://host:port/folder";
+    // What HDFS refuses comes with a remedy of its own.
+    let remedy = if url.scheme() == HDFS { "" } else { others };
+    Error::Invalid(format!("cannot use {url} for checkpoints: {cause}{remedy}"))
 }
 
 fn shared(store: impl ObjectStore) -> Arc<dyn ObjectStore> {

@@ -100,11 +100,10 @@ impl Folder {
         self.delete_where("", |name| name == MANIFEST).await?;
         self.delete_where(SAVED_OUTPUT, |_| had_manifest || had_files).await?;
         self.delete_where(FILES, is_copy).await?;
-        if let Some(root) = self.local_path().filter(|_| had_manifest || had_files) {
-            // These fail for a folder that holds anything else, which is to stay.
-            _ = tokio::fs::remove_dir(root.join(SAVED_OUTPUT)).await;
-            _ = tokio::fs::remove_dir(root.join(FILES)).await;
-            _ = tokio::fs::remove_dir(root).await;
+        if had_manifest || had_files {
+            for directory in [SAVED_OUTPUT, FILES, ""] {
+                self.remove_directory(directory).await;
+            }
         }
         Ok(had_manifest || had_files)
     }

@@ -13,6 +13,8 @@ use weir_dataflow::CLEAR_LINE;
 const FILTER_VARIABLE: &str = "WEIR_LOG";
 
 fn filter(default: &str) -> EnvFilter {
+    // The HDFS client warns of each try, and weir reports the failure that they end in.
+    let default = format!("{default},hdfs_native::hdfs::proxy=error");
     EnvFilter::try_from_env(FILTER_VARIABLE).unwrap_or_else(|_| EnvFilter::new(default))
 }
 

@@ -1,9 +1,10 @@
-//! Files on local disk or S3, as a source and as an exactly-once sink.
+//! Files on local disk, S3 or HDFS, as a source and as an exactly-once sink.
 //!
 //! One table can be both, so either use checks all of the options.
 
 mod location;
 mod partition;
+mod remote;
 mod sink;
 mod source;
 

@@ -8,7 +8,8 @@ use crate::harness::{connector, table};
 fn bad_options_are_refused_by_name() {
     let sources = [
         "filesystem format=json",
-        "filesystem path=hdfs://x/y format=json",
+        "filesystem path=ftp://x/y format=json",
+        "filesystem path=hdfs://me:secret@x/y format=json",
         "filesystem path=s3://key:secret@bucket format=json",
         "filesystem path=x format=json source.monitor-intervall=1s",
         "filesystem path=x format=json source.monitor-interval=0s",
@@ -43,7 +44,8 @@ fn bad_options_are_refused_by_name() {
     });
     expect![[r#"
         option 'path' is required; add it to the WITH clause
-        option 'path' has a bad value: expected a local path, or a URL that starts with file://, s3:// or s3a://
+        option 'path' has a bad value: expected a local path, or a URL that starts with file://, s3://, s3a:// or hdfs://
+        option 'path' has a bad value: expected hdfs://host:port/folder; the user goes in the variable HADOOP_USER_NAME
         option 'path' has a bad value: expected s3://bucket/folder; the endpoint and keys go in the AWS_* variables
         connector 'filesystem' has no option 'source.monitor-intervall'; did you mean 'source.monitor-interval'?
         option 'source.monitor-interval' has a bad value: expected more than zero

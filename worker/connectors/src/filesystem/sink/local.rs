@@ -1,12 +1,8 @@
 //! Output on local disk: written under a hidden name in the sink's folder, and committed by a rename.
 //!
-//! Invariant: a commit succeeds only for a file that is there, or that an earlier commit saw there.
-//!
-//! A file that has neither of its names was either committed and then moved by a consumer, or lost.
-//! The receipt tells which: a small hidden file with the newest part of each task that a commit has
-//! found. It is written before the renames, so no crash leaves a committed file outside it.
+//! Invariant: a commit succeeds only for a file that is there, or that the [`Receipt`] says was there.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -16,6 +12,7 @@ use futures::future::BoxFuture;
 use weir_dataflow::{Attempt, Committer, Error, Result};
 
 use super::part::{Part, is_leftover};
+use super::receipt::{Receipt, lost};
 use super::staging::{Durable, StagedFile, Staging};
 use crate::filesystem::location::{disk_error, on_disk, unless_missing};
 use crate::stored;
@@ -74,10 +71,7 @@ pub(super) struct LocalCommitter {
 impl Committer for LocalCommitter {
     fn commit<'a>(&'a self, prepared: &'a [Bytes]) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let mut parts: Vec<Part> =
-                prepared.iter().map(|part| stored::decode(part)).collect::<Result<_>>()?;
-            parts.sort_unstable();
-            let root = self.root.clone();
+            let (root, parts) = (self.root.clone(), Part::sorted(prepared)?);
             on_disk(move || {
                 parts
                     .chunk_by(|a, b| a.owner == b.owner)
@@ -104,28 +98,14 @@ impl Committer for LocalCommitter {
     }
 }
 
-/// For each task, the epoch, attempt and counter of its newest part.
-type Receipt = BTreeMap<u32, (u64, u64, u64)>;
-
 /// `parts` are sorted, and have one owner.
 fn write_receipt(root: &Path, parts: &[Part]) -> Result<()> {
-    let path = root.join(format!("_weir-{}.committed", parts[0].owner));
-    let old: Receipt = match unless_missing(fs::read(&path)).map_err(disk_error("read", &path))? {
-        Some(bytes) => stored::decode(&bytes).map_err(|error| error.at(path.display()))?,
-        None => Receipt::new(),
-    };
-    let mut new = old.clone();
-    for part in parts {
-        let place = (part.epoch, part.attempt, part.counter);
-        if old.get(&part.task).is_none_or(|newest| *newest < place) {
-            expect_present(root, part)?;
-            new.insert(part.task, place);
-        }
-    }
-    if new == old {
-        return Ok(());
-    }
-    replace(&path, &stored::encode(&new))
+    let path = root.join(Receipt::name(&parts[0].owner));
+    let old = unless_missing(fs::read(&path)).map_err(disk_error("read", &path))?;
+    let mut receipt = Receipt::decode(old.as_deref(), path.display())?;
+    let new = receipt.add(parts);
+    new.iter().try_for_each(|part| expect_present(root, part))?;
+    if new.is_empty() { Ok(()) } else { replace(&path, &receipt.encode()) }
 }
 
 /// Writes a file whole and durably. The draft has a name of its own, since a JobManager that has been
@@ -144,12 +124,7 @@ fn expect_present(root: &Path, part: &Part) -> Result<()> {
     if exists(&hidden)? || exists(&root.join(part.committed_name()))? {
         return Ok(());
     }
-    Err(Error::damaged(format!(
-        "{} holds checkpointed output, but is missing. Every process of the job must see the same folder, \
-         and its hidden files must be left alone. Put the file back, or create it empty to go on without \
-         its rows",
-        hidden.display()
-    )))
+    Err(lost(hidden.display()))
 }
 
 fn publish(root: &Path, parts: &[Part]) -> Result<()> {

@@ -5,8 +5,11 @@
 
 use std::fmt::{self, Display};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use weir_dataflow::{Attempt, OperatorId};
+use weir_dataflow::{Attempt, OperatorId, Result};
+
+use crate::stored;
 
 /// Names one sink of one job.
 pub(super) fn owner(job_id: &str, sink: OperatorId) -> String {
@@ -25,6 +28,12 @@ pub(super) struct Part {
 }
 
 impl Part {
+    pub fn sorted(prepared: &[Bytes]) -> Result<Vec<Self>> {
+        let mut parts: Vec<Self> = prepared.iter().map(|part| stored::decode(part)).collect::<Result<_>>()?;
+        parts.sort_unstable();
+        Ok(parts)
+    }
+
     /// Where the file appears, relative to the sink's path.
     pub fn committed_name(&self) -> String {
         format!("{}{self}", self.folder)

@@ -4,7 +4,6 @@
 //! small hidden object that names it. A sweep finds a dead attempt's uploads by their tickets. An
 //! upload that is gone while its ticket remains was not seen to be committed, and that is an error.
 
-use std::mem;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -16,22 +15,12 @@ use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path as Key;
 use object_store::{ObjectStore, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
-use tokio::task::JoinHandle;
-use weir_dataflow::{Attempt, Committer, Error, Result, TaskContext};
+use weir_dataflow::{Attempt, Committer, Error, Result};
 
 use super::part::{Part, is_leftover};
-use super::staging::{Durable, StagedFile, Staging};
-use crate::filesystem::location::S3Path;
+use super::pieces::{CONCURRENT_REQUESTS, Destination, Pieces};
+use crate::filesystem::remote::RemotePath;
 use crate::stored;
-
-/// The least that S3 takes for any piece of an upload but the last.
-const PIECE_BYTES: usize = 5 << 20;
-/// A task waits when it has this much on its way to the store.
-const MAX_BYTES_IN_FLIGHT: usize = 32 << 20;
-/// What a small piece counts as, which bounds the number of requests as well.
-const MIN_PIECE_COST: usize = 1 << 20;
-const CONCURRENT_REQUESTS: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 struct Upload {
@@ -43,15 +32,11 @@ struct Upload {
 
 #[derive(Clone)]
 pub(super) struct Bucket {
-    path: Arc<S3Path>,
-    client: AmazonS3,
+    pub path: Arc<RemotePath>,
+    pub client: AmazonS3,
 }
 
 impl Bucket {
-    pub fn new(path: Arc<S3Path>) -> Result<Self> {
-        Ok(Self { client: path.client()?, path })
-    }
-
     fn tickets(&self, owner: &str) -> Result<Key> {
         self.path.key(&format!("_weir-{owner}"))
     }
@@ -60,7 +45,42 @@ impl Bucket {
         Key::parse(format!("{}/{}", self.tickets(&part.owner)?, part.hidden_name())).map_err(Error::invalid)
     }
 
-    async fn upload(self, part: Part, mut pieces: mpsc::UnboundedReceiver<Piece>) -> Result<Bytes> {
+    async fn complete(&self, upload: &Upload) -> Result<()> {
+        let (key, ticket) = (self.path.key(&upload.part.committed_name())?, self.ticket(&upload.part)?);
+        let pieces = upload.pieces.iter().map(|tag| PartId { content_id: tag.clone() }).collect();
+        match self.client.complete_multipart(&key, &upload.id, pieces).await {
+            Ok(_) => {}
+            Err(NotFound { .. }) if self.path.exists(&key).await? => {}
+            Err(NotFound { .. }) if self.path.exists(&ticket).await? => {
+                return Err(Error::damaged(format!(
+                    "{}/{} holds checkpointed output, but its upload is gone, perhaps aborted by a lifecycle \
+                     rule. If the file did arrive, or to go on without its rows, delete the object {ticket}",
+                    self.path,
+                    upload.part.committed_name(),
+                )));
+            }
+            Err(NotFound { .. }) => tracing::info!(file = %key, "committed earlier, and moved since"),
+            Err(why) => return Err(self.path.error("commit", &key, &why)),
+        }
+        self.path.delete(&ticket).await
+    }
+
+    async fn discard(&self, upload: &Upload) -> Result<()> {
+        let key = self.path.key(&upload.part.committed_name())?;
+        match self.client.abort_multipart(&key, &upload.id).await {
+            Ok(()) | Err(NotFound { .. }) => self.path.delete(&self.ticket(&upload.part)?).await,
+            Err(why) => Err(self.path.error("abort the upload of", &key, &why)),
+        }
+    }
+
+    async fn discard_by_ticket(&self, ticket: Key) -> Result<()> {
+        let Some(bytes) = self.path.read(&ticket).await? else { return Ok(()) };
+        self.discard(&stored::decode(&bytes).map_err(|error| error.at(&ticket))?).await
+    }
+}
+
+impl Destination for Bucket {
+    async fn upload(self, part: Part, mut pieces: Pieces) -> Result<Bytes> {
         let (key, ticket) = (self.path.key(&part.committed_name())?, self.ticket(&part)?);
         let failed = |why| self.path.error("write", &key, &why);
         let id = self.client.create_multipart(&key).await.map_err(failed)?;
@@ -86,134 +106,6 @@ impl Bucket {
             }
         }
         Ok(stored::encode(&upload))
-    }
-
-    async fn complete(&self, upload: &Upload) -> Result<()> {
-        let (key, ticket) = (self.path.key(&upload.part.committed_name())?, self.ticket(&upload.part)?);
-        let pieces = upload.pieces.iter().map(|tag| PartId { content_id: tag.clone() }).collect();
-        match self.client.complete_multipart(&key, &upload.id, pieces).await {
-            Ok(_) => {}
-            Err(NotFound { .. }) if self.exists(&key).await? => {}
-            Err(NotFound { .. }) if self.exists(&ticket).await? => {
-                return Err(Error::damaged(format!(
-                    "{}/{} holds checkpointed output, but its upload is gone, perhaps aborted by a lifecycle \
-                     rule. If the file did arrive, or to go on without its rows, delete the object {ticket}",
-                    self.path,
-                    upload.part.committed_name(),
-                )));
-            }
-            Err(NotFound { .. }) => tracing::info!(file = %key, "committed earlier, and moved since"),
-            Err(why) => return Err(self.path.error("commit", &key, &why)),
-        }
-        self.delete(&ticket).await
-    }
-
-    async fn discard(&self, upload: &Upload) -> Result<()> {
-        let key = self.path.key(&upload.part.committed_name())?;
-        match self.client.abort_multipart(&key, &upload.id).await {
-            Ok(()) | Err(NotFound { .. }) => self.delete(&self.ticket(&upload.part)?).await,
-            Err(why) => Err(self.path.error("abort the upload of", &key, &why)),
-        }
-    }
-
-    async fn discard_by_ticket(&self, ticket: Key) -> Result<()> {
-        match async { self.client.get(&ticket).await?.bytes().await }.await {
-            Ok(bytes) => self.discard(&stored::decode(&bytes).map_err(|error| error.at(&ticket))?).await,
-            Err(NotFound { .. }) => Ok(()),
-            Err(why) => Err(self.path.error("read", &ticket, &why)),
-        }
-    }
-
-    async fn exists(&self, key: &Key) -> Result<bool> {
-        match self.client.head(key).await {
-            Ok(_) => Ok(true),
-            Err(NotFound { .. }) => Ok(false),
-            Err(why) => Err(self.path.error("read", key, &why)),
-        }
-    }
-
-    async fn delete(&self, key: &Key) -> Result<()> {
-        self.client.delete(key).await.map_err(|why| self.path.error("delete", key, &why))
-    }
-}
-
-struct Piece {
-    bytes: Vec<u8>,
-    room: OwnedSemaphorePermit,
-}
-
-#[derive(Clone)]
-pub(super) struct S3Staging {
-    bucket: Bucket,
-    context: TaskContext,
-    room: Arc<Semaphore>,
-}
-
-impl S3Staging {
-    pub fn new(bucket: Bucket, context: TaskContext) -> Self {
-        Self { bucket, context, room: Arc::new(Semaphore::new(MAX_BYTES_IN_FLIGHT)) }
-    }
-}
-
-impl Staging for S3Staging {
-    fn create(&self, part: Part) -> Result<Box<dyn StagedFile>> {
-        Ok(Box::new(S3File { staging: self.clone(), part, buffer: Vec::new(), uploader: None }))
-    }
-}
-
-struct S3File {
-    staging: S3Staging,
-    part: Part,
-    buffer: Vec<u8>,
-    /// Started by the first piece.
-    uploader: Option<Uploader>,
-}
-
-struct Uploader {
-    pieces: mpsc::UnboundedSender<Piece>,
-    task: JoinHandle<Result<Bytes>>,
-}
-
-impl S3File {
-    /// Hands the buffer to the uploader, and returns that.
-    fn send_piece(&mut self) -> Result<Uploader> {
-        let S3Staging { bucket, context, room } = &self.staging;
-        let cost = self.buffer.len().clamp(MIN_PIECE_COST, MAX_BYTES_IN_FLIGHT) as u32;
-        let room = room.clone().acquire_many_owned(cost);
-        let room = context.block_on(async { room.await.map_err(Error::transient) })?;
-        let uploader = self.uploader.take().unwrap_or_else(|| {
-            let (pieces, queue) = mpsc::unbounded_channel();
-            Uploader { pieces, task: context.runtime.spawn(bucket.clone().upload(self.part.clone(), queue)) }
-        });
-        if uploader.pieces.send(Piece { bytes: mem::take(&mut self.buffer), room }).is_err() {
-            // An uploader stops listening only when it has failed.
-            let stopped = context.block_on(outcome(uploader.task));
-            return Err(stopped.err().unwrap_or_else(Error::cancelled));
-        }
-        Ok(uploader)
-    }
-}
-
-async fn outcome(task: JoinHandle<Result<Bytes>>) -> Result<Bytes> {
-    task.await.map_err(Error::transient)?
-}
-
-impl StagedFile for S3File {
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        // Sent only when more follows, so that the last piece is never empty.
-        if self.buffer.len() >= PIECE_BYTES && !bytes.is_empty() {
-            self.uploader = Some(self.send_piece()?);
-        }
-        self.buffer.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn buffered(&self) -> usize {
-        self.buffer.len()
-    }
-
-    fn close(mut self: Box<Self>) -> Result<Durable> {
-        Ok(Box::pin(outcome(self.send_piece()?.task)))
     }
 }
 

@@ -13,7 +13,6 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use object_store::ObjectStoreExt;
 use serde::{Deserialize, Serialize};
 use weir_dataflow::{Attempt, Committer, EventTime, OperatorId, Result};
 
@@ -119,13 +118,7 @@ impl PartitionCommitter {
                 let read = move || unless_missing(fs::read(&path)).map_err(disk_error("read", &path));
                 Ok(on_disk(read).await?.map(Bytes::from))
             }
-            Location::S3(root) => {
-                let (client, key) = (root.client()?, root.key(name)?);
-                match async { client.get(&key).await?.bytes().await }.await {
-                    Err(object_store::Error::NotFound { .. }) => Ok(None),
-                    read => read.map(Some).map_err(|why| root.error("read", &key, &why)),
-                }
-            }
+            Location::Remote(root) => root.read(&root.key(name)?).await,
         }
     }
 
@@ -135,10 +128,7 @@ impl PartitionCommitter {
                 let path = root.join(name);
                 on_disk(move || replace(&path, &bytes)).await
             }
-            Location::S3(root) => {
-                let (client, key) = (root.client()?, root.key(name)?);
-                client.put(&key, bytes.into()).await.map(drop).map_err(|why| root.error("write", &key, &why))
-            }
+            Location::Remote(root) => root.write(&root.key(name)?, bytes).await,
         }
     }
 }

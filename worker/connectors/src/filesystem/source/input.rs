@@ -19,7 +19,7 @@ pub(super) trait Input: Send {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Version {
     pub size: u64,
-    /// On S3.
+    /// On S3, and on HDFS, where it is made of the size and the time.
     pub e_tag: Option<String>,
     /// On disk: the first bytes read, and the latest.
     pub samples: Vec<Sample>,

@@ -13,7 +13,11 @@ use futures::TryStreamExt;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use weir_dataflow::{Error, Result};
 
-use crate::filesystem::location::{Location, S3Path, disk_error, on_disk, unless_missing};
+use crate::filesystem::location::{Location, disk_error, on_disk, unless_missing};
+use crate::filesystem::remote::{RemotePath, Store};
+
+/// Ends the name of a file while `hdfs dfs -put` writes it.
+const COPYING: &str = "._COPYING_";
 
 pub(super) struct Listed {
     /// Relative to the location. Empty if the location is the file.
@@ -34,7 +38,7 @@ pub(super) async fn list(location: &Location) -> Result<Option<Vec<Listed>>> {
             })
             .await?
         }
-        Location::S3(path) => objects(&path).await?,
+        Location::Remote(path) => objects(&path).await?,
     };
     Ok(files.map(|files| files.into_iter().filter(|file| file.size > 0).collect()))
 }
@@ -73,14 +77,15 @@ fn walk(path: &Path, name: String, files: &mut Vec<Listed>) -> Result<()> {
     Ok(())
 }
 
-async fn objects(path: &S3Path) -> Result<Option<Vec<Listed>>> {
+async fn objects(path: &RemotePath) -> Result<Option<Vec<Listed>>> {
     let (client, prefix) = (path.client()?, &path.prefix);
+    let is_hdfs = matches!(path.store, Store::Hdfs(_));
     let (mut listing, mut files) = (client.list(Some(prefix)), None);
     while let Some(object) = listing.try_next().await.map_err(|why| path.error("list", prefix, &why))? {
         let name = object.location.as_ref().strip_prefix(prefix.as_ref()).unwrap_or_default();
         let name = name.trim_start_matches('/');
         let files: &mut Vec<_> = files.get_or_insert_default();
-        if !name.split('/').any(is_hidden) {
+        if !(name.split('/').any(is_hidden) || is_hdfs && name.ends_with(COPYING)) {
             files.push(listed(name, &object));
         }
     }
@@ -89,9 +94,16 @@ async fn objects(path: &S3Path) -> Result<Option<Vec<Listed>>> {
     }
     match client.head(prefix).await {
         Ok(object) => Ok(Some(vec![listed("", &object)])),
-        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        Err(object_store::Error::NotFound { .. }) => Ok((is_hdfs && is_folder(path).await?).then(Vec::new)),
         Err(why) => Err(path.error("read", prefix, &why)),
     }
+}
+
+/// One without files shows only in its parent.
+async fn is_folder(path: &RemotePath) -> Result<bool> {
+    let parent = path.prefix.parent().unwrap_or_default();
+    let listing = path.client()?.list_with_delimiter(Some(&parent)).await;
+    Ok(listing.map_err(|why| path.error("list", &parent, &why))?.common_prefixes.contains(&path.prefix))
 }
 
 fn listed(name: &str, object: &ObjectMeta) -> Listed {

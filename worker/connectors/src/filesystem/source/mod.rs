@@ -10,7 +10,7 @@ mod local;
 pub(super) mod metadata;
 mod ranges;
 mod reader;
-mod s3;
+mod remote;
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! Fetches parts of a file that never grows, such as one with a footer.
 //!
-//! Invariant: all parts come from one version. That is known by its size and, on S3, its ETag or, on disk, its
+//! Invariant: all parts come from one version. That is known by its size and, on S3 and HDFS, its ETag or, on disk, its
 //! last bytes, which hold an index of the rest or a marker that is drawn for each file.
 
 use std::fs::File;
@@ -19,9 +19,10 @@ use weir_dataflow::{Error, Result, TaskContext};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::input::{Sample, Version, changed};
-use super::s3::get_range;
+use super::remote::get_range;
 use crate::feed::Feed;
-use crate::filesystem::location::{Location, S3Path, disk_error};
+use crate::filesystem::location::{Location, disk_error};
+use crate::filesystem::remote::RemotePath;
 
 const SAMPLE_BYTES: u64 = 4096;
 /// Parts that lie closer together than this are fetched in one request.
@@ -29,8 +30,8 @@ const GAP_BYTES: u64 = 256 << 10;
 
 enum Store {
     Local(PathBuf, File),
-    S3 {
-        path: Arc<S3Path>,
+    Remote {
+        path: Arc<RemotePath>,
         key: Key,
         context: Box<TaskContext>,
         fetching: Option<Feed<(Vec<Bytes>, Version)>>,
@@ -66,9 +67,9 @@ impl Ranges {
                 }
                 Ok(Self { store: Store::Local(path, file), version: Version { size, e_tag: None, samples } })
             }
-            Location::S3(path) => {
+            Location::Remote(path) => {
                 let (key, context) = (path.key(name)?, Box::new(context.clone()));
-                let store = Store::S3 { path: path.clone(), key, context, fetching: None };
+                let store = Store::Remote { path: path.clone(), key, context, fetching: None };
                 Ok(Self { store, version: Version { size, ..known } })
             }
         }
@@ -80,7 +81,7 @@ impl Ranges {
             Store::Local(path, file) => Poll::Ready(
                 ranges.iter().map(|range| read(file, range).map_err(disk_error("read", path))).collect(),
             ),
-            Store::S3 { path, key, context, fetching } => {
+            Store::Remote { path, key, context, fetching } => {
                 let all = || fetch_all(path.clone(), key.clone(), ranges.to_vec(), self.version.clone());
                 let fetched =
                     ready!(fetching.get_or_insert_with(|| Feed::spawn(context, stream::once(all()))).poll());
@@ -100,7 +101,7 @@ fn read(file: &File, range: &Range<u64>) -> std::io::Result<Bytes> {
 }
 
 async fn fetch_all(
-    path: Arc<S3Path>,
+    path: Arc<RemotePath>,
     key: Key,
     ranges: Vec<Range<u64>>,
     known: Version,

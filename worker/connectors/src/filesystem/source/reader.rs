@@ -18,7 +18,7 @@ use super::input::{Input, Version};
 use super::listing::Listed;
 use super::local::LocalInput;
 use super::ranges::Ranges;
-use super::s3::S3Input;
+use super::remote::RemoteInput;
 use super::{FileSource, metadata};
 use crate::filesystem::location::Location;
 use crate::format;
@@ -87,8 +87,8 @@ impl FileReader {
                         Box::new(LocalInput::open(root.clone(), bytes, version)?)
                     }
                     Location::Local(root) => Box::new(LocalInput::open(root.join(&name), bytes, version)?),
-                    Location::S3(root) => {
-                        Box::new(S3Input::open(root.clone(), &name, bytes, version, context)?)
+                    Location::Remote(root) => {
+                        Box::new(RemoteInput::open(root.clone(), &name, bytes, version, context)?)
                     }
                 };
                 Box::new(Lines {

@@ -74,7 +74,7 @@ impl Committer for KafkaCommitter {
     fn sweep(&self, current: Attempt, running: Vec<Attempt>) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
             let is_leftover = |name: &str| {
-                attempt_of(name, self.context.operator)
+                attempt_of(weir_hdfs::without_draft(name), self.context.operator)
                     .is_some_and(|it| it < current && !running.contains(&it))
             };
             // A local store writes under another name first, which it neither lists nor deletes.

@@ -15,11 +15,11 @@ use weir_dataflow::{Result, TaskContext};
 
 use super::input::{Input, Version, changed};
 use crate::feed::Feed;
-use crate::filesystem::location::S3Path;
+use crate::filesystem::remote::RemotePath;
 
 const RANGE_BYTES: u64 = 4 << 20;
 
-pub(super) struct S3Input {
+pub(super) struct RemoteInput {
     ranges: Feed<(Bytes, Version)>,
     range: Bytes,
     /// The bytes of `range` that the last call returned.
@@ -27,9 +27,9 @@ pub(super) struct S3Input {
     version: Version,
 }
 
-impl S3Input {
+impl RemoteInput {
     pub fn open(
-        path: Arc<S3Path>,
+        path: Arc<RemotePath>,
         name: &str,
         offset: u64,
         version: Version,
@@ -41,7 +41,7 @@ impl S3Input {
     }
 }
 
-impl Input for S3Input {
+impl Input for RemoteInput {
     fn next(&mut self, most: usize) -> Poll<Result<Option<&[u8]>>> {
         self.range.advance(std::mem::take(&mut self.lent));
         if self.range.is_empty() {
@@ -58,7 +58,7 @@ impl Input for S3Input {
 }
 
 struct Cursor {
-    path: Arc<S3Path>,
+    path: Arc<RemotePath>,
     key: Key,
     offset: u64,
     version: Version,
@@ -79,7 +79,7 @@ impl Cursor {
 
 /// Refuses an object that differs from the `known` one, if that has an ETag.
 pub(super) async fn get_range(
-    path: &S3Path,
+    path: &RemotePath,
     key: &Key,
     range: Range<u64>,
     known: &Version,
