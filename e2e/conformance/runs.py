@@ -12,6 +12,7 @@ from shutil import rmtree
 
 # On one line, so that the script's own lines keep their numbers.
 STRAINED = "SET 'weir.batch-rows' = '1'; SET 'weir.cache-size' = '512 b'; "
+IN_BATCH_MODE = "SET 'execution.runtime-mode' = 'batch'; "
 RESUMABLE = "SET 'execution.checkpointing.dir' = 'checkpoints'; "
 # Each source task reads its allowance at once, and then waits far longer than any case may run.
 HELD_UP = "SET 'execution.checkpointing.interval' = '20 ms'; SET 'weir.source.rate-limit' = '{rows} / 1 d'; "

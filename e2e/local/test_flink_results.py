@@ -7,9 +7,7 @@ import pytest
 from harness import ROOT
 
 CASES = ROOT / "e2e/conformance/cases"
-# These need batch mode.
-UNSUPPORTED = {"batch"}
-GROUPS = sorted({group.name for group in CASES.iterdir()} - UNSUPPORTED)
+GROUPS = sorted(group.name for group in CASES.iterdir())
 STATEFUL = ["aggregates", "cep", "joins", "over", "ranking", "windows"]
 
 
@@ -30,5 +28,14 @@ def test_conformance_with_one_row_batches_a_tiny_cache_and_a_crash(binary, group
     passes("e2e/conformance/check", "--hard", "--weir", binary, "--parallelism", parallelism, group)
 
 
+@pytest.mark.parametrize("flags", [["--parallelism", "1"], ["--parallelism", "3", "--hard"]])
+def test_conformance_in_batch_mode(binary, flags):
+    passes("e2e/conformance/check", "--batch", "--weir", binary, *flags)
+
+
 def test_nexmark(binary):
     passes("bench/nexmark/bench", "verify", "--weir", binary)
+
+
+def test_tpch_gives_duckdbs_answers(binary):
+    passes("bench/tpch/bench", "--weir", binary, "--engines", "weir", "--scale", "0.01")

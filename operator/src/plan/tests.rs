@@ -310,6 +310,15 @@ fn a_finished_job_holds_no_task_managers_and_gets_no_new_pods() {
 }
 
 #[test]
+fn a_finished_batch_job_holds_no_pod() {
+    let mut world = World::running();
+    world.job_manager("jm1").status.batch = true;
+    world.job_manager("jm1").input_ended = true;
+    assert_eq!(world.run(100), "delete jm1, delete tm2, delete tm3");
+    assert_eq!(world.summary(), "Finished Ready Finished a");
+}
+
+#[test]
 fn a_cordon_moves_every_pod_and_the_job_manager_by_a_successor() {
     let mut world = World::running();
     world.node("n1").cordoned = true;
