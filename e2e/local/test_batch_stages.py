@@ -98,3 +98,10 @@ def test_what_the_modes_refuse(weir):
     endless = "CREATE TABLE ticks (id INT) WITH ('connector' = 'datagen');\n" + sink("copy", "SELECT * FROM ticks")
     assert "table `ticks` has no end" in weir.fails("run", weir.write("job.sql", BATCH + endless))
     assert "needs as many slots" in weir.fails("run", weir.write("job.sql", endless), "-p", 2, "--slots", 1)
+
+
+def test_a_changelog_that_deletes_a_row_which_it_lacks_is_refused(weir):
+    weir.write("changes.json", '{"op": "c", "after": {"id": 1}}\n{"op": "d", "before": {"id": 2}}\n')
+    changes = "CREATE TABLE t (id INT) WITH ('connector' = 'filesystem', 'path' = 'changes.json', 'format' = 'debezium-json');"
+    job = weir.write("job.sql", BATCH + changes + sink("copy", "SELECT * FROM t"))
+    assert "table `t` deletes or updates a row that it does not have" in weir.fails("run", job)

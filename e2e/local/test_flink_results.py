@@ -28,9 +28,15 @@ def test_conformance_with_one_row_batches_a_tiny_cache_and_a_crash(binary, group
     passes("e2e/conformance/check", "--hard", "--weir", binary, "--parallelism", parallelism, group)
 
 
-@pytest.mark.parametrize("flags", [["--parallelism", "1"], ["--parallelism", "3", "--hard"]])
-def test_conformance_in_batch_mode(binary, flags):
-    passes("e2e/conformance/check", "--batch", "--weir", binary, *flags)
+def test_conformance_in_batch_mode(binary):
+    passes("e2e/conformance/check", "--batch", "--weir", binary, "--parallelism", "1")
+
+
+def test_conformance_in_batch_mode_with_operators_that_spill(binary):
+    cases = {f"{group}/{case.name}" for group in [*STATEFUL, "batch"] for case in (CASES / group).iterdir()}
+    # Its lists are in order of arrival, which a DISTINCT that spills does not keep.
+    cases.remove("aggregates/lists_and_nulls")
+    passes("e2e/conformance/check", "--batch", "--hard", "--weir", binary, "--parallelism", "3", *sorted(cases))
 
 
 def test_nexmark(binary):

@@ -27,4 +27,5 @@ pub mod window;
 
 pub use aggregate::{AggregateCall, AggregateFunction, GroupAggregate};
 pub use calc::Calc;
+pub use hashed::NetRows;
 pub use window::{Window, WindowAggregate, WindowAssign, WindowTime};

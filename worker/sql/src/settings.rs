@@ -39,7 +39,7 @@ pub enum RuntimeMode {
     #[default]
     Streaming,
     Batch,
-    /// Batch if every source ends and only inserts, and streaming otherwise.
+    /// Batch if every source ends, and streaming otherwise.
     Automatic,
 }
 

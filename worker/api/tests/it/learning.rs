@@ -70,7 +70,7 @@ fn k_means_starts_alike_at_any_parallelism_and_keeps_a_centre_without_samples() 
     assert_close(&centres(0)?, &centres(2)?);
     let samples = [0.0, 1.0, 4.0, 10.0].map(|it| Sample::new([it]));
     let given = KMeans::starting_at(Centres(vec![vec![99.0], vec![0.0], vec![1.0]]));
-    assert_close(&fit(1, given, &samples)?.0.concat(), &[99.0, 5.0 / 3.0, 10.0]);
+    assert_close(&fit(1, given, &samples)?.0.concat(), &[99.0, 0.5, 7.0]);
     Ok(())
 }
 

@@ -2,7 +2,9 @@
 //!
 //! Invariant: no order depends on a random seed. Keys are numbered as they come, and partitioned by a fixed hash.
 
+mod counts;
 mod index;
+mod net;
 mod partitions;
 mod spilling;
 mod tally;
@@ -12,6 +14,7 @@ use weir_dataflow::key::Keys;
 use weir_dataflow::{Lease, OperatorContext, Result};
 
 pub use self::index::KeyIndex;
+pub use self::net::NetRows;
 pub use self::partitions::{Partition, Partitions};
 pub use self::spilling::{Spilling, Table};
 pub use self::tally::{Firsts, HashSetOperation};

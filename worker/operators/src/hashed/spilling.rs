@@ -16,6 +16,11 @@ pub trait Table: Send {
     /// Those of the index too.
     fn bytes(&self) -> usize;
 
+    /// What [`add`](Self::add) is to get of a batch.
+    fn rows_of(batch: &Batch) -> Result<RecordBatch> {
+        Ok(batch.rows().clone())
+    }
+
     fn add(&mut self, input: usize, rows: &RecordBatch, keys: &Keys, out: &mut dyn Output) -> Result<()>;
 
     /// Hands over the entries as rows that start with their keys, and is then empty.
@@ -91,7 +96,7 @@ impl<T: Table> Operator for Spilling<T> {
     }
 
     fn process(&mut self, input: usize, batch: Batch, out: &mut dyn Output) -> Result<()> {
-        self.add(input, batch.rows(), out)
+        self.add(input, &T::rows_of(&batch)?, out)
     }
 
     fn end_input(&mut self, input: usize, out: &mut dyn Output) -> Result<()> {

@@ -5,15 +5,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
-use weir_dataflow::key::{self, Keys};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use weir_dataflow::key::Keys;
 use weir_dataflow::{Batch, Operator, OperatorContext, OperatorFactory, Output, Result};
 
-use super::{KeyIndex, Spilling, Table, cuts};
+use super::counts::Counts;
+use super::{KeyIndex, Spilling, Table};
 use crate::aggregate::passing;
-use crate::batches::unnamed_rows;
 use crate::columns::{KeyColumns, check_output, column_types};
 use crate::join::SetKind;
 
@@ -74,29 +74,26 @@ enum Rule {
 
 struct Tally {
     rule: Rule,
-    key_types: Vec<DataType>,
-    batch_rows: usize,
-    index: KeyIndex,
-    counts: Vec<i64>,
+    counts: Counts,
 }
 
 impl Tally {
     fn start(rule: Rule, keys: &KeyColumns, inputs: usize, context: OperatorContext) -> Box<dyn Operator> {
-        let (key_types, batch_rows) = (keys.types.clone(), context.task.batch_rows);
-        let tally = Self { rule, key_types, batch_rows, index: KeyIndex::default(), counts: Vec::new() };
+        let tally = Self { rule, counts: Counts::new(keys, &context) };
         Box::new(Spilling::new(tally, vec![keys.columns.clone(); inputs], context))
     }
 
     /// Whether each row passes. Those that are not `eligible` neither pass nor count.
     fn judge(&mut self, kind: SetKind, keys: &Keys, eligible: impl Fn(usize) -> bool) -> BooleanArray {
+        let Counts { index, values, .. } = &mut self.counts;
         let numbers: Vec<_> = match kind {
-            SetKind::Except => self.index.add(keys).into_iter().map(Some).collect(),
-            _ => self.index.find(keys).collect(),
+            SetKind::Except => index.add(keys).into_iter().map(Some).collect(),
+            _ => index.find(keys).collect(),
         };
-        self.counts.resize(self.index.len(), 0);
+        values.resize(index.len(), 0);
         let mut passes = |row: usize| {
             let mut absent = 0;
-            let count = numbers[row].map_or(&mut absent, |number| &mut self.counts[number as usize]);
+            let count = numbers[row].map_or(&mut absent, |number| &mut values[number as usize]);
             let found = *count > 0;
             *count = match kind {
                 SetKind::Intersect => 0,
@@ -111,18 +108,16 @@ impl Tally {
 
 impl Table for Tally {
     fn index(&self) -> &KeyIndex {
-        &self.index
+        &self.counts.index
     }
 
     fn bytes(&self) -> usize {
-        self.index.bytes() + self.counts.capacity() * size_of::<i64>()
+        self.counts.bytes()
     }
 
     fn add(&mut self, input: usize, rows: &RecordBatch, keys: &Keys, out: &mut dyn Output) -> Result<()> {
         if input == 1 {
-            let numbers = self.index.add(keys);
-            self.counts.resize(self.index.len(), 0);
-            numbers.into_iter().for_each(|number| self.counts[number as usize] += 1);
+            self.counts.add(keys, std::iter::repeat(1));
             return Ok(());
         }
         let batch = Batch::inserts(rows.clone());
@@ -139,22 +134,16 @@ impl Table for Tally {
     }
 
     fn unload(&mut self, emit: &mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()> {
-        let (index, counts) = (std::mem::take(&mut self.index), std::mem::take(&mut self.counts));
-        cuts(counts.len(), self.batch_rows, |number| index.key(number).len()).try_for_each(|cut| {
-            let mut columns = key::decode(&self.key_types, cut.clone().map(|number| index.key(number)))?;
-            columns.push(Arc::new(Int64Array::from(counts[cut].to_vec())));
-            emit(unnamed_rows(columns)?)
-        })
+        self.counts.unload(emit)
     }
 
     fn load(&mut self, entries: &RecordBatch, keys: &Keys) -> Result<()> {
-        self.index.add(keys);
-        self.counts.extend(entries.column(self.key_types.len()).as_primitive::<Int64Type>().values());
+        self.counts.load(entries, keys);
         Ok(())
     }
 
     fn finish(&mut self, _: &mut dyn Output) -> Result<()> {
-        (self.index, self.counts) = Default::default();
+        self.counts.take();
         Ok(())
     }
 }

@@ -92,9 +92,7 @@ impl Lag {
         for (number, row) in (number..).zip(rows.clone()) {
             earlier = push(ring, self.offset, number, self.values.get(row));
         }
-        // Only NULL is a single byte.
-        let earlier = earlier.as_deref().filter(|value| value.len() > 1);
-        self.results.push(earlier.unwrap_or(self.defaults.get(rows.end - 1)));
+        self.results.push(earlier.as_deref().unwrap_or(self.defaults.get(rows.end - 1)));
     }
 }
 

@@ -28,8 +28,8 @@ pub const MAX_PRECEDING: usize = 100_000;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum OverCall {
     Aggregate(AggregateCall),
-    /// The column `value` of the row `offset` before the frame's last. If there is none or, as in
-    /// Flink, if it is NULL: the last row's `default`, which has the same type.
+    /// The column `value` of the row `offset` before the frame's last. If there is none: the last row's
+    /// `default`, which has the same type.
     Lag {
         value: usize,
         offset: usize,

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
+use arrow::array::{ArrayRef, Int64Array, UInt32Array};
 use arrow::compute::interleave;
 use weir_dataflow::key::Keys;
 use weir_dataflow::{Batch, ChangeKind, Error, Operator, OperatorContext, OperatorFactory, Output, Result};
@@ -119,9 +119,7 @@ impl RevisedOver {
                 OverCall::Lag { value, offset, default } => {
                     let values = batch.rows().column(value);
                     let source = |Place { start, frame, .. }: &Place| match frame.end - 1 {
-                        last if last - start >= offset && values.is_valid(last - offset) => {
-                            (0, last - offset)
-                        }
+                        last if last - start >= offset => (0, last - offset),
                         last => (1, last),
                     };
                     let sources = [values, &OverPlan::defaults(&batch, value, default)];

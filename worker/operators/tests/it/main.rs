@@ -1,14 +1,15 @@
 //! Every operator, as rows in and rows out, and against a plain recomputation.
 
 mod aggregate_functions;
-mod bounded;
 mod analytic;
+mod bounded;
 mod calc;
 mod calls;
 mod group_aggregate;
 mod harness;
 mod hash_aggregate;
 mod join;
+mod net_rows;
 mod order_by;
 mod over;
 mod pattern;

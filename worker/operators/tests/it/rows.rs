@@ -1,8 +1,8 @@
-//! Rows as text: `+I | lamp | 30 | NULL`. A timestamp is written as its milliseconds.
+//! Rows as text: `+I | lamp | 30 | NULL`. A timestamp is written as its milliseconds, and bytes in hex.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -19,6 +19,11 @@ pub fn parse(schema: &SchemaRef, lines: &[impl AsRef<str>]) -> Batch {
     assert!(rows.iter().all(|cells| cells.len() == 1 + schema.fields().len()), "{rows:?}");
     let columns = (1..).zip(schema.fields()).map(|(index, field)| {
         let cells = rows.iter().map(|cells| Some(cells[index]).filter(|&cell| cell != "NULL"));
+        if *field.data_type() == DataType::Binary {
+            let byte = |cell: &str, at| u8::from_str_radix(&cell[at..at + 2], 16).unwrap();
+            let bytes = |cell: &str| Vec::from_iter((0..cell.len()).step_by(2).map(|at| byte(cell, at)));
+            return Arc::new(BinaryArray::from_iter(cells.map(|cell| cell.map(bytes)))) as ArrayRef;
+        }
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         let written =
             cast_with_options(&StringArray::from_iter(cells), written_as(field.data_type()), &strict);

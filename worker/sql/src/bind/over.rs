@@ -2,7 +2,7 @@
 
 use datafusion_common::{DFSchema, ScalarValue};
 use datafusion_expr::expr::{NullTreatment, WindowFunction, WindowFunctionParams};
-use datafusion_expr::{Expr, ExprSchemable, Window, WindowFrame, WindowFrameBound, WindowFrameUnits};
+use datafusion_expr::{Expr, ExprSchemable, Window, WindowFrame, WindowFrameBound, WindowFrameUnits, when};
 use sqlparser::tokenizer::Location;
 use weir_dataflow::types::sql_name;
 use weir_operators::AggregateCall;
@@ -149,8 +149,13 @@ impl Binder {
             }
             scalar(&self.configuration.session.cast(default.clone(), &to, schema)?, schema, "OVER", at)
         };
-        let default = default.map(cast).transpose()?;
-        Ok((operands.place(scalar(value, schema, "OVER", at)?), default.map(|it| operands.place(it))))
+        let is_constant = default.is_some_and(|default| !default.any_column_refs());
+        let (mut value, default) = (scalar(value, schema, "OVER", at)?, default.map(cast).transpose()?);
+        // Flink then takes the result for NOT NULL.
+        if let Some(default) = default.clone().filter(|_| is_constant) {
+            value = when(value.clone().is_null(), default).otherwise(value)?;
+        }
+        Ok((operands.place(value), default.map(|it| operands.place(it))))
     }
 }
 

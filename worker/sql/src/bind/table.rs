@@ -178,10 +178,15 @@ impl Binder {
             scan = self.rels.sift(scan, column, false, table.at)?;
         }
         let may_repeat = self.configuration.cdc_events_duplicate;
-        let source = (may_repeat || !table.primary_key.is_empty())
+        let source = (may_repeat || !table.primary_key.is_empty() || self.rels.is_batch())
             .then(|| table.pruned_source(&self.connectors, Arc::new(Schema::empty()), None, None));
-        if source.and_then(Result::ok).is_some_and(|it| it.emits_upserts() || may_repeat && it.retracts()) {
-            scan = self.rels.normalize(scan, table.primary_key.clone(), table.at)?;
+        if let Some(Ok(source)) = source {
+            if source.emits_upserts() || may_repeat && source.retracts() {
+                scan = self.rels.normalize(scan, table.primary_key.clone(), table.at)?;
+            }
+            if self.rels.is_batch() && (source.emits_upserts() || source.retracts()) {
+                scan = self.rels.net(scan, table.name.clone(), table.at)?;
+            }
         }
         self.rels.calc(
             scan,

@@ -37,7 +37,7 @@ pub const DOCUMENTED: [(&str, &str); 8] = [
     ("DENSE_RANK()", "RANK, without gaps."),
     (
         "LAG(value [, offset [, default]])",
-        "The value `offset` rows earlier, by default 1; `default` if that is NULL, or in batch mode if there is no such row.",
+        "The value `offset` rows earlier, by default 1, or `default` if there is no such row. A constant `default` also replaces a NULL.",
     ),
     ("LEAD(value [, offset [, default]])", "Like LAG, but of a later row. Only in batch mode."),
     (

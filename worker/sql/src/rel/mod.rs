@@ -10,6 +10,7 @@ mod analytic;
 mod calc;
 mod columns;
 pub mod join;
+mod net;
 mod order_by;
 pub mod over;
 mod pruning;

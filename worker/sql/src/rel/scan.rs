@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema};
 use datafusion_expr::Expr;
 use weir_dataflow::types::sql_name;
-use weir_dataflow::{Connector, NodeKind, RangeFilter, Source, SourceNode};
+use weir_dataflow::{Connector, NodeKind, RangeFilter, SourceNode};
 
 use super::{Column, Rel, RelId, Rels, Role, positions, pruning};
 use crate::error::{Result, SqlError};
@@ -39,29 +39,15 @@ impl Rels {
         self.add(scan, Vec::new(), columns, at)
     }
 
-    /// Whether a sink reads a table that batch mode cannot.
+    /// Whether a sink reads a table without an end.
     pub fn needs_streaming(&self, connectors: &[Arc<dyn Connector>]) -> bool {
         let sinks = (0..self.all().len()).map(RelId).filter(|&id| self[id].is_sink());
         let read = self.all().iter().zip(self.reached_from(sinks)).filter(|(_, is_reached)| *is_reached);
         read.filter_map(|(rel, _)| rel.as_step::<Scan>()).any(|Scan { table, .. }| {
             let source = table.pruned_source(connectors, Arc::new(Schema::empty()), None, None);
-            source.is_ok_and(|source| check_for_batch(table, source.as_ref()).is_err())
+            source.is_ok_and(|source| !source.is_bounded())
         })
     }
-}
-
-fn check_for_batch(table: &Table, source: &dyn Source) -> Result<()> {
-    let name = &table.name;
-    let message = if !source.is_bounded() {
-        format!(
-            "batch mode needs input that ends, and table `{name}` has no end; bound it, or use streaming mode"
-        )
-    } else if source.retracts() {
-        format!("batch mode reads only inserts, and table `{name}` is a changelog; use streaming mode")
-    } else {
-        return Ok(());
-    };
-    Err(SqlError::new(table.at, message))
 }
 
 impl Scan {
@@ -125,8 +111,12 @@ impl Lower for Scan {
         let (range_filter, ranges) = self.range_filter(step)?.unzip();
         let source =
             self.table.pruned_source(step.connectors, layout.schema(), partition_filter, range_filter)?;
-        if step.rels.is_batch() {
-            check_for_batch(&self.table, source.as_ref())?;
+        if step.rels.is_batch() && !source.is_bounded() {
+            let name = &self.table.name;
+            let message = format!(
+                "batch mode needs input that ends, and table `{name}` has no end; bound it, or use streaming mode"
+            );
+            return Err(SqlError::new(self.table.at, message));
         }
         detail.extend(ranges.filter(|_| source.skips_ranges()).map(|ranges| format!("row groups: {ranges}")));
 

@@ -127,7 +127,7 @@ impl Rels {
                     return Ok(Transformed::no(node));
                 };
                 let time = position(time).and_then(|position| self[input].columns.get(position));
-                let Some(time) = time.filter(|time| self.is_time(time)) else {
+                let Some(time) = time.filter(|time| time.role.is_time_attribute()) else {
                     is_misused = true;
                     return Ok(Transformed::no(node));
                 };

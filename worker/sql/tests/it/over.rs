@@ -60,7 +60,7 @@ fn wrong_windows() {
         CREATE VIEW v AS SELECT SUM(id) OVER (ORDER BY ts ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM orders
           line 2, column 18: OVER on a stream needs an ORDER BY, and a frame that ends at CURRENT ROW, with no FOLLOWING
         CREATE VIEW v AS SELECT SUM(id) OVER (ORDER BY ts RANGE 5 PRECEDING) FROM orders
-          line 2, column 25: write a frame's bound as in ROWS 5 PRECEDING or RANGE INTERVAL '5' MINUTE PRECEDING
+          line 2, column 18: on a stream, write a frame's bound as in ROWS 5 PRECEDING or RANGE INTERVAL '5' MINUTE PRECEDING
         CREATE VIEW v AS SELECT LEAD(id) OVER (ORDER BY ts) FROM orders
           line 2, column 18: LEAD needs the rows that follow, which a stream does not have yet
         CREATE VIEW v AS SELECT LAG(id, units) OVER (ORDER BY ts) FROM orders

@@ -128,7 +128,8 @@ impl World {
             Kind::Abort(abort) => manager.tell(abort.attempt, &Control::Abort(abort.checkpoint)),
             Kind::Prefetch(prefetch) if prefetch.files.is_empty() => {}
             Kind::Prefetch(prefetch) => self.prefetch(pod.to_owned(), connection, prefetch),
-            Kind::Heartbeat(_) | Kind::Follow(_) | Kind::Align(_) | Kind::Completed(_) => {}
+            Kind::Heartbeat(_) | Kind::Follow(_) | Kind::Align(_) | Kind::Completed(_) | Kind::Release(_) => {
+            }
         }
     }
 

@@ -80,6 +80,7 @@ impl Rels {
         if !matches!(kind, JoinKind::Inner | JoinKind::Left) {
             return refuse("FOR SYSTEM_TIME AS OF takes only JOIN or LEFT JOIN");
         }
+        let inputs = [inputs[0], self.without_net(inputs[1], at)?];
         let [left, right] = inputs.map(|input| &self[input]);
         let time = match position(&as_of).map(|time| (time, left.columns[time].role)) {
             Some((_, Role::ProcessingTime | Role::LookupTime)) => {

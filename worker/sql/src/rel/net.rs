@@ -1,0 +1,62 @@
+//! In batch mode, a changelog is read as the table that it leaves.
+
+use std::sync::Arc;
+
+use sqlparser::tokenizer::Location;
+use weir_dataflow::{Edge, NodeKind, Partitioning};
+use weir_operators::NetRows;
+
+use super::{Rel, RelId, Rels, column};
+use crate::error::Result;
+use crate::lower::{Blueprint, Digest, Lower, Lowering, Needs, Stream};
+
+#[derive(PartialEq, Eq, Hash)]
+struct Net {
+    table: String,
+}
+
+impl Rels {
+    pub fn net(&mut self, changes: RelId, table: String, at: Location) -> Result<RelId> {
+        self.add(Net { table }, vec![changes], self[changes].columns.clone(), at)
+    }
+
+    /// `rows` with all their changes, if they come straight from a changelog.
+    pub(super) fn without_net(&mut self, rows: RelId, at: Location) -> Result<RelId> {
+        let (calc, base) = self.as_calc(rows);
+        if self[base].as_step::<Net>().is_none() {
+            return Ok(rows);
+        }
+        let names = self[rows].columns.iter().map(|column| column.name.clone());
+        self.calc(self[base].inputs[0], calc.filter, names.zip(calc.outputs).collect(), at)
+    }
+}
+
+/// Rows are counted by their columns, so there is at least one.
+fn counted(wanted: &Needs) -> Vec<usize> {
+    Some(Vec::from_iter(wanted.columns())).filter(|columns| !columns.is_empty()).unwrap_or(vec![0])
+}
+
+impl Lower for Net {
+    fn upsert_keys(&self, inputs: &[&Rel]) -> Vec<Vec<usize>> {
+        inputs[0].upsert_keys.clone()
+    }
+
+    fn needs(&self, wanted: &Needs, _: usize, input: &mut Needs) {
+        counted(wanted).into_iter().for_each(|position| input.add_expression(&column(position)));
+    }
+
+    fn lower(&self, step: &mut Lowering) -> Result<Stream> {
+        let Stream { node, layout, identity, .. } = step.keep(step.inputs[0], counted(step.wanted))?;
+        let partitioning = Partitioning::Keyed((0..layout.fields().len()).collect());
+        step.add(Blueprint {
+            name: "NetRows".into(),
+            detail: Vec::new(),
+            kind: NodeKind::Operator(Arc::new(NetRows::new(&self.table, layout.schema())?)),
+            inputs: vec![Edge { from: node, partitioning }],
+            identity: identity.stateful(Digest::of("NetRows"), true),
+            layout,
+            retracts: false,
+            singleton: false,
+        })
+    }
+}
