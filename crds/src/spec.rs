@@ -89,7 +89,7 @@ pub struct StreamJobSpec {
     pub savepoints: Option<SavepointSchedule>,
     /// Where and how often the job's state is stored.
     pub checkpoints: Checkpoints,
-    /// Stops the job at a checkpoint and removes its pods, until it is unset.
+    /// Stops the job at a checkpoint and removes its pods, until it is unset. A batch job then starts over.
     pub suspend: bool,
     /// The service account of the job's pods, for a cloud identity. Its API token is not mounted.
     #[serde(skip_serializing_if = "String::is_empty")]

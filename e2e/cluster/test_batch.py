@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from cluster import eventually, name_of
+from cluster import REPOSITORY, eventually, name_of
 from job import Job
 from orders import Orders
 
@@ -50,3 +50,12 @@ def test_batch_job_outlasts_a_task_manager_and_ends_with_no_pods(job: Job, order
     assert job.status()["lastCheckpoint"] and job.folder.versions("history/")
     job.wait("Ready", "Finished")
     job.delete()
+
+
+def test_the_example_finishes(job: Job) -> None:
+    manifest = (REPOSITORY / "examples/kubernetes/backfill.yaml").read_text()
+    job.cluster.kubectl("apply", "-f", "-", stdin=manifest.replace("s3://weir/", f"s3://{job.cluster.bucket}/"))
+    job.cluster.kubectl("wait", "--for=jsonpath={.status.phase}=Finished", "streamjob/backfill", "--timeout=3m")
+    example = Job(job.cluster, "backfill")
+    eventually(lambda: not example.pods(), "all pods to go")
+    example.delete()

@@ -19,8 +19,12 @@ def numbers(name, count, per_second=10**9, column=""):
         'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '{count}');\n"""
 
 
+def files(path, format="json"):
+    return f"WITH ('connector' = 'filesystem', 'format' = '{format}', 'path' = '{path}')"
+
+
 def sink(name, query):
-    return f"CREATE TABLE {name} WITH ('connector' = 'filesystem', 'format' = 'json', 'path' = 'out/{name}') AS {query};\n"
+    return f"CREATE TABLE {name} {files(f'out/{name}')} AS {query};\n"
 
 
 def joined(weir, seconds):
@@ -85,10 +89,11 @@ def test_a_full_disk_fails_the_job_and_commits_nothing(weir, small):
     if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode != 0:
         pytest.skip("this user cannot make a mount namespace")
     tables = numbers("few", 10) + numbers("many", 100_000, column=", text STRING")
-    weir.write("job.sql", BATCH + tables + sink("first", "SELECT * FROM few") + sink("sorted", "SELECT * FROM many ORDER BY text"))
+    sinks = sink("first", "SELECT * FROM few") + sink("sorted", "SELECT * FROM many ORDER BY text")
+    weir.write("job.sql", BATCH + tables + sinks)
     (weir.folder / small).mkdir(parents=True, exist_ok=True)
     shell = 'mount -t tmpfs -o size=2m tmpfs "$0" && "$@"; status=$?; find out -name "part-*"; exit $status'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", shell, small, weir.binary, "run", "job.sql", "-p", "2"]
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", shell, small, weir.binary, "run", "job.sql", "-p2"]
     done = subprocess.run(command, cwd=weir.folder, env=weir.env, capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, done.stdout) == (1, ""), done.stderr
     assert "No space left on device" in done.stderr and small in done.stderr
@@ -98,10 +103,31 @@ def test_what_the_modes_refuse(weir):
     endless = "CREATE TABLE ticks (id INT) WITH ('connector' = 'datagen');\n" + sink("copy", "SELECT * FROM ticks")
     assert "table `ticks` has no end" in weir.fails("run", weir.write("job.sql", BATCH + endless))
     assert "needs as many slots" in weir.fails("run", weir.write("job.sql", endless), "-p", 2, "--slots", 1)
+    staged = numbers("few", 10) + sink("first", "SELECT * FROM few") + sink("second", "SELECT * FROM first")
+    assert "reads table `first`, which an earlier" in weir.fails("run", weir.write("job.sql", BATCH + staged))
+
+
+def test_a_limit_stops_a_source_unless_another_query_reads_on(weir):
+    tables = numbers("vast", 2 * 10**9) + numbers("many", 50_000)
+    sinks = sink("a", "SELECT * FROM vast WHERE id > 9 LIMIT 3") + sink("b", "SELECT * FROM many LIMIT 3")
+    sinks += sink("c", "SELECT APPROX_COUNT_DISTINCT(id / 2) AS n FROM many")
+    weir.succeeds("run", weir.write("job.sql", BATCH + tables + sinks), "-p", 2)
+    assert [len(committed_lines(weir.folder / "out" / name)) for name in "ab"] == [3, 3]
+    assert table(committed_lines(weir.folder / "out/c")) == {(25_001,): 1}
+
+
+@pytest.mark.parametrize(("kind", "padded"), [("INNER", {}), ("LEFT", {(2, None): 1})])
+def test_a_row_without_a_time_has_no_partner_in_an_interval_join(weir, kind, padded):
+    weir.write("t.json", '{"id": 1, "ts": "2026-03-01 12:00:00"}\n{"id": 2}\n')
+    declared = f"CREATE TABLE t (id INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) {files('t.json')};"
+    near = "a.id = b.id AND a.ts BETWEEN b.ts - INTERVAL '1' HOUR AND b.ts"
+    pairs = sink("pairs", f"SELECT a.id AS a, b.id AS b FROM t a {kind} JOIN t b ON {near}")
+    weir.succeeds("run", weir.write("job.sql", BATCH + declared + pairs))
+    assert table(committed_lines(weir.folder / "out/pairs")) == {(1, 1): 1} | padded
 
 
 def test_a_changelog_that_deletes_a_row_which_it_lacks_is_refused(weir):
-    weir.write("changes.json", '{"op": "c", "after": {"id": 1}}\n{"op": "d", "before": {"id": 2}}\n')
-    changes = "CREATE TABLE t (id INT) WITH ('connector' = 'filesystem', 'path' = 'changes.json', 'format' = 'debezium-json');"
-    job = weir.write("job.sql", BATCH + changes + sink("copy", "SELECT * FROM t"))
+    weir.write("changes.json", '{"op": "u", "before": {"id": 1, "n": 10}, "after": {"id": 1, "n": 11}}\n')
+    changes = f"CREATE TABLE t (id INT, n INT) {files('changes.json', 'debezium-json')};"
+    job = weir.write("job.sql", BATCH + changes + sink("copy", "SELECT id FROM t"))
     assert "table `t` deletes or updates a row that it does not have" in weir.fails("run", job)

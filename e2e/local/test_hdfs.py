@@ -84,7 +84,8 @@ def test_the_example_writes_parquet_by_category(weir, hdfs, root):
     rows = pyarrow.parquet.read_table(weir.folder / "sales").to_pylist()
     assert sorted(tuple(row.values()) for row in rows) == sorted(expected)
 
-    table = f"CREATE TABLE t (order_id BIGINT, category STRING) PARTITIONED BY (category) {files(f'{root}/sales', 'parquet')}"
+    options = files(f"{root}/sales", "parquet")
+    table = f"CREATE TABLE t (order_id BIGINT, category STRING) PARTITIONED BY (category) {options}"
     query = "CREATE TABLE p WITH ('connector' = 'print') AS SELECT * FROM t"
     printed = weir.succeeds("run", weir.write("read.sql", f"{table}; {query};"))
     assert sorted(printed.splitlines()) == sorted(f"+I[{id}, {category}]" for id, _, category in expected)

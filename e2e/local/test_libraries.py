@@ -119,6 +119,7 @@ def test_online_learning_matches_scikit_learn_across_a_crash_and_a_rescale(progr
         expected.partial_fit(features[half], left[half], classes=[0, 1])
         write(job, "next", records(features[half], spent[half], left[half]), parts=1)
         (job.folder / "next/0.json").rename(job.folder / f"customers/{flags[1]}.json")
-        job.start("customers", "models", *flags, "--checkpoint-dir", "state", "--checkpoint-interval", "100ms", "follow")
+        checkpoints = ["--checkpoint-dir", "state", "--checkpoint-interval", "100ms"]
+        job.start("customers", "models", *flags, *checkpoints, "follow")
         wait_until(is_saved, "the model", ignoring=FileNotFoundError)
         job.kill_all()

@@ -37,7 +37,7 @@ groups:
           summary: "Most checkpoints of {{ $labels.namespace }}/{{ $labels.streamjob }} fail."
           description: The job's dashboard has the cause of each. Check the object store first.
 
-      # A JobManager that stands by or has ended takes no checkpoints.
+      # A JobManager that stands by or has ended takes no checkpoints, and that of a batch job has no interval.
       - alert: WeirCheckpointStale
         expr: |
           max by (namespace, streamjob) (

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::Context as _;
+use anyhow::anyhow;
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use weir_checkpoint::Folder;
@@ -35,20 +35,20 @@ impl Object {
 
     /// All its bytes. Fails without reading them if they are more than `most_bytes`.
     pub async fn read(&self, most_bytes: u64) -> Result<Vec<u8>> {
-        let failed = || format!("cannot read {self}");
-        let found = self.folder.store().get(&self.name).await.with_context(failed)?;
+        let failed = |error| anyhow!("cannot read {self}: {error}");
+        let found = self.folder.store().get(&self.name).await.map_err(failed)?;
         if found.meta.size > most_bytes {
             return Err(invalid(format!(
                 "{self} has more than {most_bytes} bytes; check that it is the right file"
             )));
         }
-        Ok(found.bytes().await.with_context(failed)?.into())
+        Ok(found.bytes().await.map_err(failed)?.into())
     }
 
     /// Creates or replaces it in one step, so that a reader finds either all of the old bytes or all of these.
     pub async fn write(&self, bytes: Vec<u8>) -> Result<()> {
         let written = self.folder.store().put(&self.name, bytes.into()).await;
-        written.map(drop).with_context(|| format!("cannot write {self}"))
+        written.map(drop).map_err(|error| anyhow!("cannot write {self}: {error}"))
     }
 }
 

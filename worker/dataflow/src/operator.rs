@@ -92,6 +92,11 @@ pub trait Operator: Send {
         Ok(())
     }
 
+    /// In batch mode: no further row would change what it emits.
+    fn is_sated(&self) -> bool {
+        false
+    }
+
     /// In a [loop](crate::Loop), before anything else of each round.
     fn begin_round(&mut self, _round: Round) {}
 }

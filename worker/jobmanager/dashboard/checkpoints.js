@@ -14,7 +14,8 @@ const sizeChart = new Chart("size-chart", BYTES);
 /** @param {Job} job */
 export function showCheckpoints(job) {
   const counts = `${count(job.completedCheckpoints)} completed · ${count(job.failedCheckpoints)} failed`;
-  show(byId("checkpoint-counts"), `${counts} · every ${duration(job.checkpointIntervalMs)}`);
+  const schedule = job.checkpointIntervalMs ? `every ${duration(job.checkpointIntervalMs)}` : "one at the end";
+  show(byId("checkpoint-counts"), `${counts} · ${schedule}`);
 
   const completed = job.checkpoints.filter(({ status }) => status === "completed");
   const column = (/** @type {"triggeredMs" | "durationMs" | "alignmentMs" | "totalBytes" | "uploadedBytes"} */ field) =>

@@ -61,6 +61,7 @@ function checkpoint(job) {
   if (last?.status === "pending" && nowMs - last.triggeredMs > Math.max(3 * checkpointIntervalMs, 10_000)) {
     return { answer: `#${last.id} is slow`, detail: `pending for ${duration(nowMs - last.triggeredMs)}`, tone: "warn" };
   }
+  if (!settled && !checkpointIntervalMs) return { answer: "None", detail: "a batch job takes one, at its end" };
   if (!settled) return { answer: "None", detail: `the interval is ${duration(checkpointIntervalMs)}` };
   return {
     answer: when(job, settled.triggeredMs + settled.durationMs),

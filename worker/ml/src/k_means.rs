@@ -26,7 +26,7 @@ enum Start {
 }
 
 impl KMeans {
-    /// Starts from `count` samples that k-means++ picks. The pick depends on `seed`, and not on the samples' order
+    /// Starts from `count` samples, up to 1,000, that k-means++ picks. The pick depends on `seed`, and not on the samples' order
     /// or the parallelism.
     pub fn new(count: usize, seed: u64) -> Self {
         Self { start: Start::Drawn { count, seed }, tolerance: 1e-4, most_rounds: 300 }

@@ -8,7 +8,7 @@ use weir::Result;
 
 use crate::Linear;
 use crate::sample::{check, check_results, check_widths, require};
-use crate::summary::NO_SAMPLES;
+use crate::summary::{NO_SAMPLES, rounding};
 
 /// A row costs the square of this.
 const MOST_FEATURES: usize = 1000;
@@ -60,7 +60,7 @@ impl Sums {
 
     /// The model with the least sum of weighted squared errors and `l2` times its squared weights.
     pub fn solve(self, l2: f64) -> Result<Linear> {
-        let Self { mut means, products: mut lower, .. } = self;
+        let Self { mut means, products: mut lower, weight } = self;
         let mean_target = means.pop().ok_or_else(|| weir::invalid(NO_SAMPLES))?;
         check_results(lower.iter().flatten().copied())?;
         // Cholesky's method. It turns the target's row into the right side of the last, triangular system.
@@ -72,7 +72,8 @@ impl Sums {
             }
             let whole = own[row] + l2;
             let rest = whole - dot(&own[..row], own);
-            own[row] = if rest > whole * DEPENDENT { rest.sqrt() } else { 0.0 };
+            let noise = means.get(row).map_or(0.0, |&mean| weight * rounding(mean).powi(2));
+            own[row] = if rest > noise.max(whole * DEPENDENT) { rest.sqrt() } else { 0.0 };
         }
         let mut weights = lower.pop().unwrap_or_default();
         weights.pop();

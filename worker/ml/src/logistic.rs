@@ -21,7 +21,7 @@ pub struct LogisticRegression {
     pub l2: f64,
     /// It ends after a round that changes that sum by no more. 1e-8 by default, and relative to a sum above 1.
     pub tolerance: f64,
-    /// It also ends after so many rounds. 100 by default.
+    /// It also ends after so many rounds, of which the first only measures the start. 100 by default.
     pub most_rounds: u32,
 }
 

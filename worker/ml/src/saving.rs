@@ -42,8 +42,10 @@ pub(crate) fn load<M: Transformer>(location: &str) -> Result<M> {
 
 fn parse<M: Transformer>(bytes: &[u8]) -> Result<M> {
     let foreign = || invalid("it is no saved model; name a file that `save` has written");
-    let head = serde_json::from_slice::<File<serde::de::IgnoredAny>>(bytes).ok();
-    let File { version, kind, .. } = head.filter(|head| head.format == FORMAT).ok_or_else(foreign)?;
+    let head = serde_json::from_slice::<File<serde::de::IgnoredAny>>(bytes).map_err(|cause| {
+        invalid(format!("it is no saved model, or is damaged: {cause}; name a file as `save` has written it"))
+    })?;
+    let File { version, kind, .. } = Some(head).filter(|head| head.format == FORMAT).ok_or_else(foreign)?;
     require(version == VERSION, || {
         format!(
             "its format has version {version}, and this program reads version {VERSION}; use a newer weir-ml"

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use weir::{Result, Stream};
 
 use crate::sample::{check, check_results, check_widths};
-use crate::summary::Summary;
+use crate::summary::{Summary, rounding};
 use crate::{Estimator, Fitted, Sample, Transformer};
 
 /// Learns to give each feature the mean 0 and the variance 1. One that is constant is only shifted.
@@ -26,10 +26,9 @@ pub struct Scaling {
 
 impl Scaling {
     fn new(offsets: impl Iterator<Item = f64>, spreads: impl Iterator<Item = f64>) -> Self {
-        Self {
-            offsets: offsets.collect(),
-            scales: spreads.map(|it| if it > 0.0 { it } else { 1.0 }).collect(),
-        }
+        let scaled = |(offset, spread)| (offset, if spread > rounding(offset) { spread } else { 1.0 });
+        let (offsets, scales) = offsets.zip(spreads).map(scaled).unzip();
+        Self { offsets, scales }
     }
 }
 

@@ -15,7 +15,9 @@ use crate::{Centres, Sample};
 
 /// Of all centres. The draw holds up to ten times as many, and must fit in one record.
 pub(crate) const MOST_COORDINATES: usize = 100_000;
-const LEAST_DRAW: usize = 10_000;
+/// One task picks them, in a time that grows with the square of their number.
+const MOST_PICKED: usize = 1000;
+const MOST_DRAWN: usize = 10 * MOST_PICKED;
 
 type Draw = BTreeMap<u64, Vec<f64>>;
 
@@ -23,7 +25,7 @@ type Draw = BTreeMap<u64, Vec<f64>>;
 #[track_caller]
 pub(crate) fn pick(samples: &Stream<Sample>, count: usize, seed: u64) -> Stream<Centres> {
     let offer = move |draw: &mut Draw, hash, point: Vec<f64>| {
-        let most = (10 * count).max(LEAST_DRAW.min(10 * MOST_COORDINATES / point.len()));
+        let most = MOST_DRAWN.min(10 * MOST_COORDINATES / point.len());
         draw.insert(hash, point);
         if draw.len() > most {
             draw.pop_last();
@@ -32,6 +34,9 @@ pub(crate) fn pick(samples: &Stream<Sample>, count: usize, seed: u64) -> Stream<
     let add = move |draw: &mut Draw, Sample { features, .. }| {
         check(&features, features.len())?;
         check_size(count, features.len())?;
+        require(count <= MOST_PICKED, || {
+            format!("k-means picks up to {MOST_PICKED} centres, not {count}; give more with `starting_at`")
+        })?;
         let mut hash = Xxh3::with_seed(seed);
         // The sum turns -0 into 0.
         features.iter().for_each(|feature| hash.update(&(feature + 0.0).to_le_bytes()));

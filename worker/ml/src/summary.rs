@@ -60,3 +60,8 @@ impl Summary {
 }
 
 pub(crate) const NO_SAMPLES: &str = "there are no samples to learn from; check the input and its filters";
+
+/// A feature of this size that varies by no more counts as constant.
+pub(crate) fn rounding(size: f64) -> f64 {
+    10.0 * f64::EPSILON * size.abs()
+}

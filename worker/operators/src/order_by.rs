@@ -49,6 +49,10 @@ impl Operator for Running {
         if start == end { Ok(()) } else { out.emit(batch.slice(start, end - start)) }
     }
 
+    fn is_sated(&self) -> bool {
+        self.seen >= self.wanted.end
+    }
+
     fn end_input(&mut self, _: usize, out: &mut dyn Output) -> Result<()> {
         let Some(mut sorter) = self.sorter.take() else { return Ok(()) };
         sorter.finish()?.try_for_each(|rows| self.process(0, Batch::inserts(rows?), out))

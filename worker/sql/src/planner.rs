@@ -112,6 +112,9 @@ impl<'a> Planner<'a> {
                 deeds.iter().try_for_each(|deed| deed(&mut again, variables))?;
                 (rels, configuration) = again.finish()?;
             }
+            if rels.is_batch() {
+                rels.check_no_staging()?;
+            }
             let mut graph = JobGraph::new(lower::nodes(&rels, &connectors, &configuration)?);
             graph.mode = rels.mode;
             configuration.tune(&mut graph);

@@ -75,6 +75,16 @@ fn k_means_starts_alike_at_any_parallelism_and_keeps_a_centre_without_samples() 
 }
 
 #[test]
+fn a_feature_that_varies_only_by_rounding_is_constant() -> Result<()> {
+    let noise = [0.3, 0.1 + 0.2];
+    let samples = [1.0, 2.1, 3.0, 4.1].into_iter().enumerate();
+    let samples = Vec::from_iter(samples.map(|(at, it)| Sample::labelled([at as f64, noise[at % 2]], it)));
+    assert_eq!(fit(1, StandardScaler, &samples)?.scales[1], 1.0);
+    assert_close(&fit(1, LinearRegression::default(), &samples)?.weights, &[1.02, 0.0]);
+    Ok(())
+}
+
+#[test]
 fn a_pipeline_applies_each_of_its_models_in_the_job_that_fits_it() -> Result<()> {
     let samples = [1.0, 2.0, 4.0].map(|it| Sample::labelled([it], 10.0 * it));
     let halve = Fixed(Scaling { offsets: vec![0.0], scales: vec![2.0] });

@@ -4,7 +4,7 @@
 //! in the status with a problem, and move nothing.
 
 use weir_checkpoint::Head;
-use weir_dataflow::{Error, Result};
+use weir_dataflow::{Error, Mode, Result};
 use weir_proto::control::{Autoscaling, Directions, Problem};
 
 use super::{Job, Layout};
@@ -104,6 +104,11 @@ pub fn check(job: &Job, directions: &Directions) -> Result<()> {
         )));
     }
     let Some(Autoscaling { min, max, target_utilization }) = directions.autoscaling else { return Ok(()) };
+    if job.graph.mode == Mode::Batch {
+        return Err(Error::invalid(
+            "a batch job cannot autoscale, and already gives back the slots that it does not need; remove `autoscaling`",
+        ));
+    }
     if !(1..=max.min(most)).contains(&min) {
         return Err(Error::invalid(format!(
             "autoscaling from {min} to {max} does not fit the maximum parallelism of {most}; \

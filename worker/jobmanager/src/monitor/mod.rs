@@ -15,7 +15,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use journal::COMPLETED;
 use parking_lot::Mutex;
-use weir_dataflow::{JobGraph, NodeKind, Partitioning};
+use weir_dataflow::{JobGraph, Mode, NodeKind, Partitioning};
 use weir_proto::control::{JobStatus, Phase};
 use weir_proto::worker::{Stats, TaskReport, command, report as wire, task_report};
 
@@ -59,7 +59,10 @@ impl Monitor {
             summary,
             sql: config.about.sql.as_deref().map(|sql| graph.secrets.hide_in_script(sql)),
             plan: graph.explain(),
-            checkpoint_interval_ms: config.checkpoint_interval.as_millis() as u64,
+            checkpoint_interval_ms: match graph.mode {
+                Mode::Streaming => config.checkpoint_interval.as_millis() as u64,
+                Mode::Batch => 0,
+            },
             operators: operators(graph),
             ..Report::default()
         };

@@ -38,6 +38,7 @@ documents! {
         summary: Summary,
         sql: Option<String>,
         plan: String,
+        /// 0 in batch mode.
         checkpoint_interval_ms: u64,
         /// As of the last checkpoint, since the job first started.
         rows_read: u64,

@@ -106,7 +106,7 @@ fn checkpoints(all: &mut Metrics, report: &Report) {
     all.add(
         "checkpoint_interval_seconds",
         "The time between checkpoints.",
-        report.checkpoint_interval_ms as f64 / 1e3,
+        Some(report.checkpoint_interval_ms as f64 / 1e3).filter(|&seconds| seconds > 0.0),
     );
     let last = report.checkpoints.iter().rfind(|checkpoint| checkpoint.status == COMPLETED);
     let since = last.map_or(report.summary.started_ms, |last| last.triggered_ms + last.duration_ms);

@@ -79,11 +79,12 @@ impl Binder {
         let Some(mut function) = self.operator_function(parts.name) else {
             return Err(SqlError::new(at, format!("{name} needs GROUP BY, and takes no OVER")));
         };
-        let mut arguments = parts.arguments.to_vec();
+        let (mut arguments, distinct) =
+            (parts.arguments.to_vec(), parts.distinct || name == "APPROX_COUNT_DISTINCT");
         #[expect(deprecated, reason = "SqlToRel still spells the star of COUNT(*) this way")]
         match (&mut function, parts.arguments) {
-            (F::Count, [Expr::Wildcard { .. }]) if !parts.distinct => arguments.clear(),
-            (F::Count, [Expr::Literal(value, _)]) if !parts.distinct && !value.is_null() => arguments.clear(),
+            (F::Count, [Expr::Wildcard { .. }]) if !distinct => arguments.clear(),
+            (F::Count, [Expr::Literal(value, _)]) if !distinct && !value.is_null() => arguments.clear(),
             (F::ListAgg(separator), [_, _]) => match arguments.remove(1) {
                 Expr::Literal(ScalarValue::Utf8(Some(text)), _) => *separator = text,
                 _ => return Err(SqlError::new(at, "the separator of LISTAGG must be a string literal")),
@@ -114,7 +115,7 @@ impl Binder {
                 return Err(SqlError::new(at, format!("{name} takes no {nulls}; remove it")));
             }
         }
-        let distinct = parts.distinct && !matches!(function, F::Min | F::Max);
+        let distinct = distinct && !matches!(function, F::Min | F::Max);
         Ok(Call { function, arguments, filter, distinct })
     }
 

@@ -110,7 +110,6 @@ fn span(params: &WindowFunctionParams, schema: &DFSchema, at: Location) -> Resul
     let refuse = |message: String| Err(SqlError::new(at, message));
     let bound = |bound: &WindowFrameBound| {
         let (length, sign): (&ScalarValue, i8) = match (bound, frame.units) {
-            (_, WindowFrameUnits::Groups) => return Err(SqlError::unsupported(at, "a frame of GROUPS")),
             (WindowFrameBound::CurrentRow, WindowFrameUnits::Rows) => return Ok(Bound::Rows(0)),
             (WindowFrameBound::CurrentRow, _) => return Ok(Bound::Peers),
             (WindowFrameBound::Preceding(length), _) => (length, -1),

@@ -6,8 +6,8 @@
 
 use datafusion_expr::expr::Sort;
 use sqlparser::ast::{
-    Distinct, Expr, Ident, LimitClause, OrderByExpr, OrderByKind, OrderBySort, Query, Select, SelectItem,
-    SetExpr, Spanned, Value, ValueWithSpan,
+    Distinct, Expr, Ident, JoinConstraint, JoinOperator, LimitClause, OrderByExpr, OrderByKind, OrderBySort,
+    Query, Select, SelectItem, SetExpr, Spanned, TableFactor, Value, ValueWithSpan,
 };
 use sqlparser::tokenizer::Location;
 
@@ -113,7 +113,9 @@ fn hide(keys: &mut [Key], select: &mut Select, functions: &Functions) -> Result<
     let is_distinct = matches!(select.distinct, Some(Distinct::Distinct));
     let mut hidden = Vec::from_iter(keys.iter_mut().filter(|key| match &key.sql.expr {
         Expr::Identifier(name) if aliases::named(items, name).is_some() => false,
-        expr => number(expr).is_none() && (!is_distinct || is_selected(expr)),
+        expr => {
+            number(expr).is_none() && (!is_distinct || is_selected(expr) || is_selected_column(select, expr))
+        }
     }));
     aliases::expand(
         hidden.iter_mut().map(|key| &mut key.sql.expr).filter(|key| !is_selected(key)),
@@ -127,6 +129,35 @@ fn hide(keys: &mut [Key], select: &mut Select, functions: &Functions) -> Result<
         select.projection.push(SelectItem::ExprWithAlias { expr, alias });
     }
     Ok(hidden.len())
+}
+
+/// Whether `key` is `table.column`, and the select list has that column without its table.
+fn is_selected_column(select: &Select, key: &Expr) -> bool {
+    use JoinOperator::{FullOuter, Left, LeftOuter, Right, RightOuter};
+    let Expr::CompoundIdentifier(parts) = key else { return false };
+    let [table, column] = &parts[..] else { return false };
+    let joins = || select.from.iter().flat_map(|from| &from.joins);
+    let merges_columns = joins().any(|join| {
+        matches!(&join.join_operator, Left(on) | LeftOuter(on) | Right(on) | RightOuter(on) | FullOuter(on)
+            if !matches!(on, JoinConstraint::On(_)))
+    });
+    let mut relations =
+        select.from.iter().map(|from| &from.relation).chain(joins().map(|join| &join.relation));
+    let is_table = relations.any(|relation| match relation {
+        TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } => {
+            alias.name.value == table.value
+        }
+        TableFactor::Table { name, .. } => {
+            name.0.last().and_then(|part| part.as_ident()).is_some_and(|name| name.value == table.value)
+        }
+        _ => false,
+    });
+    let is_there = select.projection.iter().any(|item| match item {
+        SelectItem::UnnamedExpr(Expr::Identifier(name))
+        | SelectItem::ExprWithAlias { expr: Expr::Identifier(name), .. } => name.value == column.value,
+        other => matches!(other, SelectItem::Wildcard(_)),
+    });
+    is_table && is_there && !merges_columns
 }
 
 impl Key {

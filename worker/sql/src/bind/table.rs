@@ -185,7 +185,7 @@ impl Binder {
                 scan = self.rels.normalize(scan, table.primary_key.clone(), table.at)?;
             }
             if self.rels.is_batch() && (source.emits_upserts() || source.retracts()) {
-                scan = self.rels.net(scan, table.name.clone(), table.at)?;
+                scan = self.rels.net(scan, table.clone())?;
             }
         }
         self.rels.calc(

@@ -22,6 +22,11 @@ fn entries() -> Vec<Entry> {
     let f = |signature, doc, function| (signature, doc, Some(function));
     vec![
         f("COUNT(* | value, ...)", "The number of rows in which no value is NULL.", F::Count),
+        f(
+            "APPROX_COUNT_DISTINCT(value)",
+            "COUNT(DISTINCT value). It is exact, where Flink estimates.",
+            F::Count,
+        ),
         f("SUM(number)", "Integers wrap around, and a DECIMAL that overflows is NULL.", F::Sum),
         f("SUM0(number)", "SUM, but 0 for no rows.", F::Sum0),
         f("$SUM0(number)", "SUM0. The name needs backticks.", F::Sum0),

@@ -86,7 +86,7 @@ fn lower(expr: Expr, schema: &DFSchema) -> Planned<Expr> {
     }
 }
 
-fn can_fail(expr: &Expr) -> bool {
+pub fn can_fail(expr: &Expr) -> bool {
     let fails = |part: &Expr| match part {
         Expr::ScalarFunction(call) => Bound::of(&call.func).is_none_or(|bound| bound.fallible),
         _ => false,

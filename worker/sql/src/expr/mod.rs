@@ -51,7 +51,7 @@ use datafusion_expr::Expr;
 use datafusion_expr::planner::ExprPlanner;
 
 pub use aggregate::{aggregate_function, aggregate_names};
-pub use compile::compile;
+pub use compile::{can_fail, compile};
 pub use functions::{scalar_function, scalar_names};
 pub use planner::{field_access, type_of};
 pub use rewrite::call as call_syntax;

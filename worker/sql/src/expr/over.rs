@@ -181,6 +181,9 @@ fn refuse(message: &str) -> ControlFlow<DataFusionError> {
 
 fn settle_bounds(window: &mut WindowSpec) -> ControlFlow<DataFusionError> {
     let Some(frame) = &mut window.window_frame else { return ControlFlow::Continue(()) };
+    if frame.units == WindowFrameUnits::Groups {
+        return refuse("a frame of GROUPS is not supported; use ROWS or RANGE");
+    }
     for bound in [&mut frame.start_bound].into_iter().chain(&mut frame.end_bound) {
         let (WindowFrameBound::Preceding(Some(length)) | WindowFrameBound::Following(Some(length))) = bound
         else {
@@ -197,6 +200,9 @@ fn settle_bounds(window: &mut WindowSpec) -> ControlFlow<DataFusionError> {
             ) => format!("{whole}e-0"),
             (WindowFrameUnits::Range, Some(ScalarValue::Decimal128(Some(digits @ 0..), _, scale))) => {
                 format!("{digits}e-{scale}")
+            }
+            (_, Some(ScalarValue::IntervalYearMonth(_))) => {
+                return refuse("a frame cannot be bounded in months or years; use days");
             }
             _ => return refuse(BOUND_USAGE),
         };

@@ -1,22 +1,25 @@
 //! In batch mode, a changelog is read as the table that it leaves.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sqlparser::tokenizer::Location;
 use weir_dataflow::{Edge, NodeKind, Partitioning};
 use weir_operators::NetRows;
 
-use super::{Rel, RelId, Rels, column};
+use super::{Rel, RelId, Rels};
 use crate::error::Result;
 use crate::lower::{Blueprint, Digest, Lower, Lowering, Needs, Stream};
+use crate::table::Table;
 
 #[derive(PartialEq, Eq, Hash)]
 struct Net {
-    table: String,
+    table: Arc<Table>,
 }
 
 impl Rels {
-    pub fn net(&mut self, changes: RelId, table: String, at: Location) -> Result<RelId> {
+    pub fn net(&mut self, changes: RelId, table: Arc<Table>) -> Result<RelId> {
+        let at = table.at;
         self.add(Net { table }, vec![changes], self[changes].columns.clone(), at)
     }
 
@@ -31,9 +34,11 @@ impl Rels {
     }
 }
 
-/// Rows are counted by their columns, so there is at least one.
-fn counted(wanted: &Needs) -> Vec<usize> {
-    Some(Vec::from_iter(wanted.columns())).filter(|columns| !columns.is_empty()).unwrap_or(vec![0])
+impl Net {
+    /// By fewer than all physical columns, a retraction could cancel another row than its own.
+    fn counted(&self, wanted: &Needs) -> BTreeSet<usize> {
+        (0..self.table.schema.fields().len()).chain(wanted.columns()).collect()
+    }
 }
 
 impl Lower for Net {
@@ -42,16 +47,16 @@ impl Lower for Net {
     }
 
     fn needs(&self, wanted: &Needs, _: usize, input: &mut Needs) {
-        counted(wanted).into_iter().for_each(|position| input.add_expression(&column(position)));
+        self.counted(wanted).into_iter().for_each(|position| input.add_column(position));
     }
 
     fn lower(&self, step: &mut Lowering) -> Result<Stream> {
-        let Stream { node, layout, identity, .. } = step.keep(step.inputs[0], counted(step.wanted))?;
+        let Stream { node, layout, identity, .. } = step.keep(step.inputs[0], self.counted(step.wanted))?;
         let partitioning = Partitioning::Keyed((0..layout.fields().len()).collect());
         step.add(Blueprint {
             name: "NetRows".into(),
             detail: Vec::new(),
-            kind: NodeKind::Operator(Arc::new(NetRows::new(&self.table, layout.schema())?)),
+            kind: NodeKind::Operator(Arc::new(NetRows::new(&self.table.name, layout.schema())?)),
             inputs: vec![Edge { from: node, partitioning }],
             identity: identity.stateful(Digest::of("NetRows"), true),
             layout,

@@ -39,11 +39,15 @@ impl Rels {
         self.add(scan, Vec::new(), columns, at)
     }
 
+    pub(super) fn tables_read_by(&self, ends: impl Iterator<Item = RelId>) -> impl Iterator<Item = &Table> {
+        let read = self.all().iter().zip(self.reached_from(ends)).filter(|(_, is_reached)| *is_reached);
+        read.filter_map(|(rel, _)| Some(rel.as_step::<Scan>()?.table.as_ref()))
+    }
+
     /// Whether a sink reads a table without an end.
     pub fn needs_streaming(&self, connectors: &[Arc<dyn Connector>]) -> bool {
         let sinks = (0..self.all().len()).map(RelId).filter(|&id| self[id].is_sink());
-        let read = self.all().iter().zip(self.reached_from(sinks)).filter(|(_, is_reached)| *is_reached);
-        read.filter_map(|(rel, _)| rel.as_step::<Scan>()).any(|Scan { table, .. }| {
+        self.tables_read_by(sinks).any(|table| {
             let source = table.pruned_source(connectors, Arc::new(Schema::empty()), None, None);
             source.is_ok_and(|source| !source.is_bounded())
         })

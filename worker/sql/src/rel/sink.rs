@@ -1,5 +1,6 @@
 //! Writes a table. All the INSERTs into it share one sink, so adding another leaves its id as it was.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::BooleanArray;
@@ -30,6 +31,24 @@ impl Rels {
     pub fn sink(&mut self, sink: Sink, inputs: Vec<RelId>) -> Result<RelId> {
         let (columns, at) = (Column::all_of(&sink.schema), sink.inserts[0]);
         self.add(sink, inputs, columns, at)
+    }
+
+    /// A batch job commits at its end, so no INSERT can read what an earlier one writes.
+    pub fn check_no_staging(&self) -> Result<()> {
+        let sinks = Vec::from_iter(self.all().iter().filter_map(|rel| Some((rel, rel.as_step::<Sink>()?))));
+        let first_writes: BTreeMap<_, _> = sinks.iter().map(|(_, it)| (it.table.at, it.inserts[0])).collect();
+        for (&rows, &at) in sinks.iter().flat_map(|(rel, sink)| rel.inputs.iter().zip(&sink.inserts)) {
+            let is_staged = |table: &Table| first_writes.get(&table.at).is_some_and(|&written| written < at);
+            if let Some(Table { name, .. }) = self.tables_read_by([rows].into_iter()).find(|it| is_staged(it))
+            {
+                let message = format!(
+                    "this reads table `{name}`, which an earlier statement writes, but a script is one job; make \
+                     `{name}` a view, or run the statements one after the other with `weir sql --file`"
+                );
+                return Err(SqlError::new(at, message));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -51,7 +51,7 @@ impl Task {
         let (mut meter, mut unflushed) = (Meter::start(Instant::now()), 0);
         while !self.shared.cancel.is_cancelled() {
             head.ring(SystemTime::now())?;
-            let turn = input.turn(head, batch_rows)?;
+            let turn = if head.has_read_enough() { Turn::Ended } else { input.turn(head, batch_rows)? };
             let (rows, now) = (head.take_rows_in(), Instant::now());
             meter.count(rows);
             if now >= meter.due() || matches!(turn, Turn::Ended) {

@@ -12,14 +12,14 @@ use weir_dataflow::{
     Edge, JobGraph, Loop, Mode, Node, NodeKind, Operator, OperatorContext, OperatorFactory, OperatorId,
     Partitioning, Result,
 };
-use weir_proto::control::Phase;
+use weir_proto::control::{Autoscaling, Phase};
 use weir_proto::worker::failure;
 
 use self::cluster::{Cluster, Lineage, MIXED};
 use super::graph::{self, Files, supervised, task_only};
 use super::world::World;
 use crate::Config;
-use crate::machine::Event;
+use crate::machine::{Event, Job};
 
 #[derive(Debug)]
 struct Stateless;
@@ -123,6 +123,14 @@ fn the_checkpoint_of_a_streaming_job_is_refused() {
     let mut batch = World::new(Config { job: Ok(Arc::new(graph)), ..supervised("next") }, streaming.head);
     let problem = batch.settle().status().problem.unwrap();
     assert!(problem.message.contains("that of a streaming job"), "{problem:?}");
+}
+
+#[test]
+fn autoscaling_is_refused() {
+    let autoscaling = Some(Autoscaling { min: 1, max: 4, target_utilization: 0.7 });
+    let config = Config { job: Ok(Arc::new(three_stages())), autoscaling, ..supervised("jm") };
+    let refusal = Job::new(config, "fresh".into()).err().unwrap();
+    assert!(refusal.to_string().contains("a batch job cannot autoscale"), "{refusal}");
 }
 
 fn random_job(random: &mut StdRng) -> JobGraph {

@@ -9,6 +9,7 @@ use weir_operators::join::JoinKind;
 use super::condition::{implied, over_side};
 use super::{Join, Key, conjunction, has_subquery, keeps_unmatched};
 use crate::error::Result;
+use crate::expr::can_fail;
 use crate::rel::{RelId, Rels, column, replace_columns};
 
 impl Rels {
@@ -36,7 +37,8 @@ impl Rels {
         self.join_as_written(inputs, kind, conjuncts, at)
     }
 
-    /// A semi join on equalities alone is a cheap filter. If it reads only one input of an inner join, it goes first.
+    /// A semi join on equalities alone is a cheap filter. If it reads only one input of an inner join, it goes first,
+    /// unless a row that the join drops could make it fail.
     fn semi_join_below(
         &mut self,
         [rows, among]: [RelId; 2],
@@ -51,7 +53,9 @@ impl Rels {
             let Some(key) = Key::of(conjunct, width).filter(|_| !has_subquery(conjunct)) else {
                 return Ok(None);
             };
-            let Some(inlined) = calc.inlined(&key.sides[0])? else { return Ok(None) };
+            let Some(inlined) = calc.inlined(&key.sides[0])?.filter(|it| !can_fail(it)) else {
+                return Ok(None);
+            };
             keys.push((inlined, key));
         }
         let reads_only = |side| {

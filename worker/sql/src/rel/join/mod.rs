@@ -85,7 +85,7 @@ impl Rels {
         self.filter_all(rows, later, at)
     }
 
-    fn filter_all(&mut self, input: RelId, conjuncts: Vec<Expr>, at: Location) -> Result<RelId> {
+    pub(super) fn filter_all(&mut self, input: RelId, conjuncts: Vec<Expr>, at: Location) -> Result<RelId> {
         if conjuncts.is_empty() { Ok(input) } else { self.filter(input, conjunction(conjuncts), at) }
     }
 

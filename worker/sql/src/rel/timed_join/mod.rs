@@ -23,7 +23,7 @@ impl Rels {
     /// An interval join or a window join, if `condition` makes it one.
     pub(super) fn timed_join(
         &mut self,
-        inputs: [RelId; 2],
+        mut inputs: [RelId; 2],
         kind: JoinKind,
         condition: &Expr,
         at: Location,
@@ -35,8 +35,17 @@ impl Rels {
         if found.is_none() && !matches!(kind, JoinKind::Semi | JoinKind::Anti) {
             found = interval::take(&mut conjuncts, inputs.map(|input| &self[input].columns[..]));
         }
-        found.take_if(|(method, _)| self.is_batch() && matches!(method, Method::ProcessingTime(_)));
-        found.map(|(method, times)| self.add_timed(inputs, kind, method, times, conjuncts, at)).transpose()
+        let Some((method, times)) = found else { return Ok(None) };
+        if self.is_batch() {
+            // A row without a time has no partner, and only the hash join could pad it.
+            if kind != JoinKind::Inner || matches!(method, Method::ProcessingTime(_)) {
+                return Ok(None);
+            }
+            for (input, time) in inputs.iter_mut().zip(times) {
+                *input = self.filter_all(*input, vec![column(time).is_not_null()], at)?;
+            }
+        }
+        self.add_timed(inputs, kind, method, times, conjuncts, at).map(Some)
     }
 
     /// The windows and the columns of their ends, if `conjuncts` equate both bounds of like windows.

@@ -2,7 +2,7 @@
 
 use weir_dataflow::{Error, EventTime, InputSize, Result};
 
-use super::{Body, Step};
+use super::{Below, Body, Step};
 use crate::exchange::Resident;
 
 impl From<Resident> for Body {
@@ -25,6 +25,17 @@ impl Step {
 
     pub fn end_input(&mut self, input: usize) -> Result<()> {
         self.call_operator(|operator, below| operator.end_input(input, below))
+    }
+
+    /// Whether this is a source of which no step wants more rows.
+    pub fn has_read_enough(&self) -> bool {
+        matches!(self.body, Body::Source) && self.is_sated()
+    }
+
+    fn is_sated(&self) -> bool {
+        let Below { steps, outlets, .. } = &self.below;
+        matches!(&self.body, Body::Operator(operator, _) if operator.is_sated())
+            || outlets.is_empty() && !steps.is_empty() && steps.iter().all(Self::is_sated)
     }
 
     /// Has every step emit all that it holds, once this one has heard of the end of each input.
