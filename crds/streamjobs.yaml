@@ -387,7 +387,7 @@ spec:
                   type: object
                 type: array
               suspend:
-                description: Stops the job at a checkpoint and removes its pods, until it is unset.
+                description: Stops the job at a checkpoint and removes its pods, until it is unset. A batch job then starts over.
                 type: boolean
               taskManager:
                 description: The pods that process rows.

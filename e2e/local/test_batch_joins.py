@@ -22,7 +22,7 @@ SELECT k FROM a WHERE (k, x) NOT IN (SELECT k, x FROM c WHERE k IS NOT NULL)
 SELECT k, CASE (x, y) IN (SELECT x, y FROM b WHERE b.k = a.k) WHEN TRUE THEN 1 WHEN FALSE THEN 0 END AS n FROM a
 SELECT k FROM a WHERE k NOT IN (SELECT k FROM c WHERE x > 99) AND EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND x <> a.x)
 SELECT a.k FROM a JOIN b ON a.k = b.k AND a.x * b.x <> 0 WHERE 6 / b.x IN (SELECT y FROM c)
-SELECT a.k FROM a, b WHERE a.k = b.k AND (a.x * b.x <> 0 AND 6 / b.x > 2 OR a.x = 1 AND b.x = 1)
+SELECT a.k FROM a, b WHERE a.k = b.k AND (COALESCE(a.x * b.x, 0) <> 0 AND 6 / b.x > 2 OR a.x = 1 AND b.x = 1)
 SELECT DISTINCT k FROM a ORDER BY a.k
 SELECT k, (SELECT COUNT(*) FROM b WHERE x > 99) AS n FROM c
 SELECT k FROM a WHERE 0 IN (SELECT COUNT(*) FROM c WHERE c.k = a.k)

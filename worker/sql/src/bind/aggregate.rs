@@ -79,8 +79,14 @@ impl Binder {
         let Some(mut function) = self.operator_function(parts.name) else {
             return Err(SqlError::new(at, format!("{name} needs GROUP BY, and takes no OVER")));
         };
-        let (mut arguments, distinct) =
-            (parts.arguments.to_vec(), parts.distinct || name == "APPROX_COUNT_DISTINCT");
+        let counts_distinct = name == "APPROX_COUNT_DISTINCT";
+        if counts_distinct && !self.rels.is_batch() {
+            return Err(SqlError::new(
+                at,
+                format!("{name} is only for batch mode; write COUNT(DISTINCT ...)"),
+            ));
+        }
+        let (mut arguments, distinct) = (parts.arguments.to_vec(), parts.distinct || counts_distinct);
         #[expect(deprecated, reason = "SqlToRel still spells the star of COUNT(*) this way")]
         match (&mut function, parts.arguments) {
             (F::Count, [Expr::Wildcard { .. }]) if !distinct => arguments.clear(),

@@ -24,7 +24,7 @@ fn entries() -> Vec<Entry> {
         f("COUNT(* | value, ...)", "The number of rows in which no value is NULL.", F::Count),
         f(
             "APPROX_COUNT_DISTINCT(value)",
-            "COUNT(DISTINCT value). It is exact, where Flink estimates.",
+            "COUNT(DISTINCT value). It is exact, where Flink estimates. Only in batch mode.",
             F::Count,
         ),
         f("SUM(number)", "Integers wrap around, and a DECIMAL that overflows is NULL.", F::Sum),

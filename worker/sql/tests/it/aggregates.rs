@@ -74,7 +74,7 @@ fn wrong_calls_are_refused_by_name() {
         INSERT INTO totals SELECT 'a', STDDEV(item) FROM orders
           line 2, column 20: STDDEV_SAMP cannot take a value of type STRING; cast it to a number
         INSERT INTO totals SELECT 'a', APPROX_COUNT_DISTINCT(item) FROM orders
-          line 2, column 32: function APPROX_COUNT_DISTINCT is unknown, or not supported yet
+          line 2, column 20: APPROX_COUNT_DISTINCT is only for batch mode; write COUNT(DISTINCT ...)
         INSERT INTO totals SELECT 'a', CAST(PERCENTILE(id) AS BIGINT) FROM orders
           line 2, column 37: cannot apply PERCENTILE to (BIGINT); write PERCENTILE(number, fraction [, frequency])
         INSERT INTO totals SELECT 'a', CAST(PERCENTILE(id, 1.5) AS BIGINT) FROM orders

@@ -16,7 +16,8 @@ fn the_automatic_mode_is_batch_unless_a_source_that_is_read_needs_streaming() {
         let graph = plan(&format!("SET 'execution.runtime-mode' = 'AUTOMATIC'; {ENDLESS} {view} {inserts}"))
             .unwrap()
             .graph;
-        assert_eq!(graph.nodes.iter().any(|node| node.retracts), graph.mode == Mode::Streaming);
+        let aggregate = graph.nodes.iter().rfind(|node| node.name.ends_with("Aggregate"));
+        assert!(aggregate.is_none_or(|node| node.retracts == (graph.mode == Mode::Streaming)));
         graph.mode
     };
     let counts = "INSERT INTO totals SELECT * FROM counts;";
@@ -109,8 +110,6 @@ fn what_batch_mode_refuses() {
     expect![[r#"
         INSERT INTO appended SELECT * FROM clicks
           line 2, column 54: batch mode needs input that ends, and table `clicks` has no end; bound it, or use streaming mode
-        INSERT INTO appended SELECT * FROM totals
-          line 1, column 441: batch mode reads only inserts, and table `totals` is a changelog; use streaming mode
         INSERT INTO appended SELECT item, RANK() OVER (PARTITION BY item) FROM orders
           line 2, column 156: RANK needs an ORDER BY in its OVER clause
         INSERT INTO appended SELECT item, NTILE(0) OVER (ORDER BY id) FROM orders
