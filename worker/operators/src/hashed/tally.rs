@@ -88,7 +88,7 @@ impl Tally {
         let Counts { index, values, .. } = &mut self.counts;
         let numbers: Vec<_> = match kind {
             SetKind::Except => index.add(keys).into_iter().map(Some).collect(),
-            _ => index.find(keys).collect(),
+            _ => index.find(keys),
         };
         values.resize(index.len(), 0);
         let mut passes = |row: usize| {
