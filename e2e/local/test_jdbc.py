@@ -380,3 +380,19 @@ def test_the_enrich_example(weir, db, kafka):
         shop.trade(500)
         wait_until(shop.is_exact, "the orders")
         weir.stop(process)
+
+
+def test_a_batch_job_scans_looks_up_and_writes_final_results(weir, db):
+    db.sql("CREATE TABLE sales AS SELECT n % 3 AS item, n FROM generate_series(1, 9) AS n")
+    db.sql("CREATE TABLE names AS SELECT item, 'item ' || item AS name FROM generate_series(0, 2) AS item")
+    db.sql("CREATE TABLE totals (name text, total integer)")
+    script = f"""SET 'execution.runtime-mode' = 'batch';
+        CREATE TABLE sales (item INT, n INT, seen AS PROCTIME()) {jdbc(db, "sales")};
+        CREATE TABLE names (item INT, name STRING) {jdbc(db, "names")};
+        CREATE TABLE totals (name STRING, total INT) {jdbc(db, "totals")};
+        INSERT INTO totals SELECT name, SUM(n) FROM sales AS s
+        JOIN names FOR SYSTEM_TIME AS OF s.seen AS d ON s.item = d.item GROUP BY name;"""
+    run(weir, script, "-p", 3, "--slots", 1)
+    run(weir, f"""CREATE TABLE totals (name STRING, total INT) {jdbc(db, "totals")};
+        CREATE TABLE copy {files("out")} AS SELECT * FROM totals;""")
+    assert output(weir) == {("item 0", 18): 1, ("item 1", 12): 1, ("item 2", 15): 1}

@@ -11,6 +11,7 @@ from topics import (
     CHECKPOINTS,
     EARLIEST,
     EXACTLY_ONCE,
+    UPSERTS,
     await_log,
     ddl,
     kill,
@@ -104,3 +105,16 @@ def test_a_sink_whose_broker_is_away_from_the_start_waits_and_says_so(weir, kafk
         process = start(weir, ddl(kafka, "u", "n INT", "a", away) + "INSERT INTO u VALUES (1);")
         await_log(weir, process, "ConnectionFailing")
     assert "TaskFailed" not in weir.read("stderr")
+
+
+@both_guarantees
+def test_a_batch_job_writes_only_the_final_results_of_bounded_upserts(weir, kafka, topic, guarantee):
+    read, written = topic(3), topic(2)
+    batch = "SET 'execution.runtime-mode' = 'batch'; SET 'weir.batch-rows' = '1';"
+    keyed = "k INT, v INT, PRIMARY KEY (k) NOT ENFORCED"
+    latest = ddl(kafka, "t", keyed, read, UPSERTS, {"scan.bounded.mode": "latest-offset"})
+    for rows in ("(1, 10), (2, 20), (3, 30)", "(2, 25), (4, 45)"):
+        run(weir, f"{batch} {latest} INSERT INTO t VALUES {rows};")
+    sums = "INSERT INTO u SELECT SUM(v) FROM t GROUP BY k % 2;"
+    run(weir, batch + latest + ddl(kafka, "u", "n INT", written, guarantee) + sums, "-p", 3, "--slots", 1)
+    assert numbers_in(kafka, written) == [40, 70]
