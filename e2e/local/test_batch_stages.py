@@ -97,6 +97,7 @@ def test_a_full_disk_fails_the_job_and_commits_nothing(weir, small):
     done = subprocess.run(command, cwd=weir.folder, env=weir.env, capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, done.stdout) == (1, ""), done.stderr
     assert "No space left on device" in done.stderr and small in done.stderr
+    assert done.stderr.count("No space left") == 1, "it is not tried again"
 
 
 def test_what_the_modes_refuse(weir):

@@ -11,6 +11,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// Something outside the job failed. The same work may succeed later.
     Transient,
+    /// A disk is full. A streaming job waits for room, and a task of a batch job fails it.
+    Full,
     /// The job or its input is wrong. A retry fails the same way until someone changes it.
     Invalid,
     /// Stored state does not match its checksum or its format.
@@ -29,6 +31,10 @@ pub struct Error {
 impl Error {
     pub fn transient(message: impl Display) -> Self {
         Self { kind: ErrorKind::Transient, message: message.to_string() }
+    }
+
+    pub fn full(message: impl Display) -> Self {
+        Self { kind: ErrorKind::Full, message: message.to_string() }
     }
 
     pub fn invalid(message: impl Display) -> Self {

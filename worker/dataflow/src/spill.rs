@@ -25,12 +25,12 @@ impl Spill {
         tempfile::tempfile_in(&self.0).map_err(|error| self.error(&error))
     }
 
-    /// For a failure to write or read a file here. A full disk is not worth another try.
+    /// For a failure to write or read a file here.
     pub fn error(&self, error: &io::Error) -> Error {
         use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
         let folder = self.0.display();
         match error.kind() {
-            StorageFull | QuotaExceeded | FileTooLarge => Error::invalid(format!(
+            StorageFull | QuotaExceeded | FileTooLarge => Error::full(format!(
                 "the disk of {folder} is full: {error}; give the TaskManagers more local disk, or use more of them"
             )),
             _ => Error::transient(format!("cannot use a temporary file in {folder}: {error}")),

@@ -70,7 +70,8 @@ impl Display for Location {
 /// For `map_err`.
 pub(super) fn disk_error(action: &str, path: &Path) -> impl Fn(io::Error) -> Error {
     use io::ErrorKind::{
-        AlreadyExists, IsADirectory, NotADirectory, NotFound, PermissionDenied, ReadOnlyFilesystem,
+        AlreadyExists, IsADirectory, NotADirectory, NotFound, PermissionDenied, QuotaExceeded,
+        ReadOnlyFilesystem, StorageFull,
     };
     move |error| {
         let message = format!("cannot {action} {}: {error}", path.display());
@@ -78,6 +79,9 @@ pub(super) fn disk_error(action: &str, path: &Path) -> impl Fn(io::Error) -> Err
             AlreadyExists | IsADirectory | NotADirectory | NotFound | PermissionDenied
             | ReadOnlyFilesystem => {
                 Error::invalid(format!("{message}; check the table's 'path' and the rights to it"))
+            }
+            QuotaExceeded | StorageFull => {
+                Error::full(format!("{message}; make room there, or use another 'path'"))
             }
             _ => Error::transient(message),
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedSender;
-use weir_dataflow::{Error, ErrorKind, JobGraph, Node, Trouble};
+use weir_dataflow::{Error, ErrorKind, JobGraph, Mode, Node, Trouble};
 use weir_proto::worker::task_report::Kind;
 use weir_proto::worker::{self, Attempt, Failure, TaskId, TaskReport, failure, report};
 
@@ -32,7 +32,8 @@ impl Reporter {
 
     pub fn fail(&self, error: &Error) {
         let kind = match error.kind {
-            ErrorKind::Transient | ErrorKind::Cancelled => failure::Kind::Transient,
+            ErrorKind::Full if self.graph.mode == Mode::Batch => failure::Kind::Invalid,
+            ErrorKind::Transient | ErrorKind::Full | ErrorKind::Cancelled => failure::Kind::Transient,
             ErrorKind::Invalid => failure::Kind::Invalid,
             ErrorKind::Damaged => failure::Kind::Damaged,
         };
