@@ -86,6 +86,12 @@ impl Rels {
             None => (Calc::identity(self[rows].columns.len()), rows),
         }
     }
+
+    /// The `calc` of [`as_calc`](Self::as_calc) for `rows`, over another `input` with the same columns.
+    pub(super) fn calc_over(&mut self, input: RelId, calc: Calc, rows: RelId, at: Location) -> Result<RelId> {
+        let names = self[rows].columns.iter().map(|column| column.name.clone());
+        self.calc(input, calc.filter, names.zip(calc.outputs).collect(), at)
+    }
 }
 
 impl Calc {

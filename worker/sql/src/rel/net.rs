@@ -29,8 +29,7 @@ impl Rels {
         if self[base].as_step::<Net>().is_none() {
             return Ok(rows);
         }
-        let names = self[rows].columns.iter().map(|column| column.name.clone());
-        self.calc(self[base].inputs[0], calc.filter, names.zip(calc.outputs).collect(), at)
+        self.calc_over(self[base].inputs[0], calc, rows, at)
     }
 }
 

@@ -72,7 +72,6 @@ impl Rels {
         }
         inputs[side] = self.join([inputs[side], among], JoinKind::Semi, &conjunction(on), at)?;
         let joined = self.join_as_written(inputs, JoinKind::Inner, join.conjuncts, self[below].at)?;
-        let names = self[rows].columns.iter().map(|column| column.name.clone());
-        self.calc(joined, None, names.zip(calc.outputs).collect(), at).map(Some)
+        self.calc_over(joined, calc, rows, at).map(Some)
     }
 }

@@ -11,7 +11,6 @@ use datafusion_expr::{BinaryExpr, Expr, Operator, binary_expr, lit};
 use super::has_subquery;
 use crate::error::Result;
 use crate::expr;
-use crate::expr::can_fail;
 use crate::rel::{Column, column, column_name, positions, pruning, replace_columns};
 
 /// The conditions that must all hold, in order and without TRUE. What every branch of an OR asks is one of them.
@@ -49,7 +48,7 @@ pub fn over_side(expr: &Expr, side: usize, width: usize) -> Option<Expr> {
 /// branch must have one. It has no part that can fail, since that would lose its guard.
 pub fn implied(condition: &Expr, wanted: impl Fn(&Expr) -> bool) -> Option<Expr> {
     let is_usable =
-        |test: &Expr| wanted(test) && !can_fail(test) && !test.is_volatile() && !has_subquery(test);
+        |test: &Expr| wanted(test) && !expr::can_fail(test) && !test.is_volatile() && !has_subquery(test);
     pruning::implied(condition, &|test| is_usable(test).then(|| test.clone()))
 }
 

@@ -85,7 +85,7 @@ impl Rels {
         self.filter_all(rows, later, at)
     }
 
-    pub(super) fn filter_all(&mut self, input: RelId, conjuncts: Vec<Expr>, at: Location) -> Result<RelId> {
+    fn filter_all(&mut self, input: RelId, conjuncts: Vec<Expr>, at: Location) -> Result<RelId> {
         if conjuncts.is_empty() { Ok(input) } else { self.filter(input, conjunction(conjuncts), at) }
     }
 
@@ -142,8 +142,7 @@ impl Rels {
             self.filter_all(self[below].inputs[1], right, at)?,
         ];
         let rows = self.join(inputs, kind, &conjunction(on), self[below].at)?;
-        let names = self[input].columns.iter().map(|column| column.name.clone());
-        let rows = self.calc(rows, calc.filter, names.zip(calc.outputs).collect(), at)?;
+        let rows = self.calc_over(rows, calc, input, at)?;
         Ok(Some(if above.is_empty() { rows } else { self.plain_filter(rows, conjunction(above), at)? }))
     }
 }

@@ -89,8 +89,7 @@ impl Rels {
         if !is_timed {
             return Ok(rows);
         }
-        let names = self[rows].columns.iter().map(|column| column.name.clone());
-        self.calc(changes, None, names.zip(calc.outputs).collect(), at)
+        self.calc_over(changes, calc, rows, at)
     }
 
     /// Processing time is the order of arrival, in which no two rows tie.

@@ -80,8 +80,7 @@ impl Rels {
         } else {
             return Ok(None);
         };
-        let names = self[input].columns.iter().map(|column| column.name.clone());
-        let rows = self.calc(rows, calc.filter, names.zip(calc.outputs).collect(), at)?;
+        let rows = self.calc_over(rows, calc, input, at)?;
         Ok(Some(if above.is_empty() { rows } else { self.plain_filter(rows, conjunction(above), at)? }))
     }
 

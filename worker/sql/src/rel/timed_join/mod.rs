@@ -42,7 +42,7 @@ impl Rels {
                 return Ok(None);
             }
             for (input, time) in inputs.iter_mut().zip(times) {
-                *input = self.filter_all(*input, vec![column(time).is_not_null()], at)?;
+                *input = self.filter(*input, column(time).is_not_null(), at)?;
             }
         }
         self.add_timed(inputs, kind, method, times, conjuncts, at).map(Some)
