@@ -84,9 +84,7 @@ impl<K: Key, S: Data, W: Data, F: Data> Delta<K, S, W, F> {
         }
         let update: Update<K, S, W, F, D> = Arc::new(update);
         let head = Step::new("DeltaIteration", links, move |_| {
-            operator(Some("DeltaIteration v1".to_owned()), move |mut context| {
-                // The head outlasts the task of its first round, which this would tell of.
-                context.task.cancel = Default::default();
+            operator(Some("DeltaIteration v1".to_owned()), move |context| {
                 let share = context.cache_bytes / 4;
                 Ok(Head {
                     solution: Solution::new(&context, 2 * share)?,

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use weir_dataflow::{self as dataflow, Batch, Error, EventTime, Operator, OperatorContext, Output};
+use weir_dataflow::{self as dataflow, Batch, EventTime, Operator, OperatorContext, Output};
 
 use super::Emitter;
 use super::by_key::{ByKey, Cursor};
@@ -153,10 +153,7 @@ impl<Out: Data> Operator for Grouping<Out> {
             return Ok(watermark);
         }
         let (left, right, context) = (&mut self.left.finish()?, &mut self.right.finish()?, &self.context);
-        let send = |records| match context.task.cancel.is_cancelled() {
-            true => Err(Error::cancelled()),
-            false => records::emit(MAIN, records, out),
-        };
+        let send = |records| records::emit(MAIN, records, out);
         Emitter::lend(context.task.batch_rows, send, |out| {
             let mut key = Vec::new();
             while let Some(least) = left.key().into_iter().chain(right.key()).min() {
