@@ -16,8 +16,8 @@ fn the_automatic_mode_is_batch_unless_a_source_that_is_read_needs_streaming() {
         let graph = plan(&format!("SET 'execution.runtime-mode' = 'AUTOMATIC'; {ENDLESS} {view} {inserts}"))
             .unwrap()
             .graph;
-        let aggregate = graph.nodes.iter().rfind(|node| node.name.ends_with("Aggregate"));
-        assert!(aggregate.is_none_or(|node| node.retracts == (graph.mode == Mode::Streaming)));
+        let mut after_sources = graph.nodes.iter().filter(|node| !node.inputs.is_empty());
+        assert_eq!(after_sources.any(|node| node.retracts), graph.mode == Mode::Streaming);
         graph.mode
     };
     let counts = "INSERT INTO totals SELECT * FROM counts;";
