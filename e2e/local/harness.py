@@ -84,6 +84,12 @@ def children_of(process):
     return [int(pid) for listing in threads for pid in listing.read_text().split()]
 
 
+def files(path, format="json", options=None):
+    """The WITH clause of a filesystem table."""
+    pairs = {"connector": "filesystem", "path": path, "format": format} | (options or {})
+    return "WITH (" + ", ".join(f"'{key}' = '{value}'" for key, value in pairs.items()) + ")"
+
+
 def committed_lines(folder):
     files = [file for file in Path(folder).rglob("*") if file.name[0] not in "._" and file.is_file()]
     return [line for file in files for line in file.read_text().splitlines()]

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, children_of, committed_lines, table, wait_until
+from harness import PATIENCE, children_of, committed_lines, files, table, wait_until
 
 BATCH = "SET 'execution.runtime-mode' = 'batch';\n"
 STARTED = re.compile(r'starting a task stage=(\d+) subtask=(\d+) .*task_manager="?([\w-]+)')
@@ -17,10 +17,6 @@ STARTED = re.compile(r'starting a task stage=(\d+) subtask=(\d+) .*task_manager=
 def numbers(name, count, per_second=10**9, column=""):
     return f"""CREATE TABLE {name} (id INT{column}) WITH ('connector' = 'datagen', 'rows-per-second' = '{per_second}',
         'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '{count}');\n"""
-
-
-def files(path, format="json"):
-    return f"WITH ('connector' = 'filesystem', 'format' = '{format}', 'path' = '{path}')"
 
 
 def sink(name, query):

@@ -10,7 +10,7 @@ import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import committed_lines, wait_until
+from harness import committed_lines, files, wait_until
 
 # Each column's type in SQL and in Arrow, and a value.
 TYPES = {
@@ -39,11 +39,6 @@ TYPES = {
 COLUMNS = ", ".join(f"{name} {sql}" for name, (sql, _, _) in TYPES.items())
 ROWS = [{name: value for name, (_, _, value) in TYPES.items()}, dict.fromkeys(TYPES)]
 EVERY_TYPE = pa.Table.from_pylist(ROWS, pa.schema({name: arrow for name, (_, arrow, _) in TYPES.items()}))
-
-
-def files(path, format, options=None):
-    pairs = {"connector": "filesystem", "path": path, "format": format} | (options or {})
-    return "WITH (" + ", ".join(f"'{key}' = '{value}'" for key, value in pairs.items()) + ")"
 
 
 def job(weir, columns, source, sink, query="SELECT * FROM t"):

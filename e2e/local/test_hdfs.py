@@ -10,7 +10,7 @@ from decimal import Decimal
 
 import pyarrow.parquet
 import pytest
-from harness import ROOT, free_port, wait_until
+from harness import ROOT, files, free_port, wait_until
 from hdfs import Hdfs
 from sales import Sales, script
 
@@ -28,10 +28,6 @@ def root(hdfs):
 
 def names(hdfs, folder):
     return [line.rsplit("/", 1)[1] for line in hdfs("-ls", "-C", folder, check=False)]
-
-
-def files(path, format="json"):
-    return f"WITH ('connector' = 'filesystem', 'path' = '{path}', 'format' = '{format}')"
 
 
 def copying(weir, source, sink):

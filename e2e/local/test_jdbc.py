@@ -9,11 +9,12 @@ import threading
 from collections import Counter
 
 import pytest
-from harness import PATIENCE, committed_lines, table, wait_until
+from harness import PATIENCE, committed_lines, files, table, wait_until
 from postgres import PASSWORD, USER, Postgres
 from shop import Shop
 
 OFTEN = "SET 'execution.checkpointing.interval' = '100 ms'; SET 'execution.checkpointing.dir' = 'state';"
+WATCHED = {"source.monitor-interval": "20 ms"}
 PRINT = "CREATE TABLE shown WITH ('connector' = 'print') AS"
 
 
@@ -38,11 +39,6 @@ def jdbc(db, name, options=None):
     given = {"connector": "jdbc", "url": db.url, "username": USER, "password": PASSWORD, "table-name": name}
     pairs = (f"'{key}' = {quoted(value)}" for key, value in (given | (options or {})).items() if value is not None)
     return f"WITH ({', '.join(pairs)})"
-
-
-def files(path, format="json", watch=False):
-    more = ", 'source.monitor-interval' = '20 ms'" if watch else ""
-    return f"WITH ('connector' = 'filesystem', 'path' = '{path}', 'format' = '{format}'{more})"
 
 
 def deliver(weir, name, rows):
@@ -131,7 +127,7 @@ def test_names_and_values_are_never_taken_for_sql(weir, db, name):
 def test_upserts_and_deletes_are_exact_through_kills_and_an_outage(weir, db, query):
     db.sql("CREATE TABLE sums (k int PRIMARY KEY, total int)")
     script = f"""{OFTEN} SET 'weir.batch-rows' = '16';
-    CREATE TABLE given (k INT, n INT) {files("in", watch=True)};
+    CREATE TABLE given (k INT, n INT) {files("in", options=WATCHED)};
     CREATE TABLE sums (k INT PRIMARY KEY NOT ENFORCED, total INT) {jdbc(db, "sums")};
     INSERT INTO sums {query}"""
     job, draw, sums = weir.write("job.sql", script), random.Random(1), Counter()
@@ -258,7 +254,7 @@ PARTIAL = {"lookup.cache": "PARTIAL", "lookup.partial-cache.max-rows": 10}
 def test_a_cache_answers_for_the_database(weir, db, options, later):
     db.sql("CREATE TABLE d (k int, v text); INSERT INTO d VALUES (0, 'old')")
     script = f"""{OFTEN}
-    CREATE TABLE given (id INT, k INT, seen AS PROCTIME()) {files("in", watch=True)};
+    CREATE TABLE given (id INT, k INT, seen AS PROCTIME()) {files("in", options=WATCHED)};
     CREATE TABLE d (k INT, v STRING) {jdbc(db, "d", options)};
     CREATE TABLE o {files("out")} AS SELECT id, v FROM given g LEFT JOIN d FOR SYSTEM_TIME AS OF seen ON g.k = d.k"""
     process = weir.start("run", weir.write("job.sql", script), "--parallelism", 1)
@@ -347,7 +343,7 @@ def test_the_next_host_is_tried_when_one_does_not_answer(weir, db):
 def test_an_outage_longer_than_the_timeout_restarts_the_job_and_loses_no_row(weir, db):
     db.sql("CREATE TABLE t (k int)")
     script = f"""{OFTEN}
-    CREATE TABLE given (k INT) {files("in", watch=True)};
+    CREATE TABLE given (k INT) {files("in", options=WATCHED)};
     CREATE TABLE t (k INT) {jdbc(db, "t", {"connection.max-retry-timeout": "1 s"})};
     INSERT INTO t SELECT * FROM given"""
     deliver(weir, 1, [{"k": 1}])
