@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
+use arrow::buffer::NullBuffer;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Fields, Float64Type, TimeUnit};
 use arrow::error::ArrowError;
@@ -21,6 +22,9 @@ pub fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         (DataType::List(_), DataType::List(element)) => {
             let lists = array.as_list::<i32>();
             let values = convert(lists.values(), element.data_type())?;
+            if !element.is_nullable() && has_nulls(&values, None) {
+                return Err(ArrowError::CastError("an element is NULL; make its type an Option".into()));
+            }
             Arc::new(ListArray::try_new(element.clone(), lists.offsets().clone(), values, nulls)?)
         }
         (DataType::Map(..), DataType::Map(entry, sorted))
@@ -54,11 +58,24 @@ pub fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 fn row<'a>(
     fields: &Fields,
     columns: impl Iterator<Item = &'a ArrayRef>,
-    nulls: Option<arrow::buffer::NullBuffer>,
+    nulls: Option<NullBuffer>,
     len: usize,
 ) -> Result<StructArray> {
-    let columns = columns.zip(fields).map(|(column, field)| convert(column, field.data_type()));
+    let columns = columns.zip(fields).map(|(column, field)| {
+        let column = convert(column, field.data_type())?;
+        if !field.is_nullable() && has_nulls(&column, nulls.as_ref()) {
+            let name = field.name();
+            return Err(ArrowError::CastError(format!("`{name}` is NULL; make its type an Option")));
+        }
+        Ok(column)
+    });
     StructArray::try_new_with_length(fields.clone(), columns.collect::<Result<_>>()?, nulls, len)
+}
+
+/// Those where the `outer` value is NULL too do not count.
+fn has_nulls(array: &ArrayRef, outer: Option<&NullBuffer>) -> bool {
+    let own = array.logical_nulls().filter(|own| own.null_count() > 0);
+    own.is_some_and(|own| outer.is_none_or(|outer| !outer.contains(&own)))
 }
 
 fn checked_cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {

@@ -144,16 +144,29 @@ fn a_declared_column_rounds_a_double_and_refuses_an_overflow() {
 }
 
 #[test]
-fn a_fraction_is_not_cut_off_and_an_inner_null_is_not_made_up() {
+fn a_fraction_is_not_cut_off() {
     let fields = Fields::from(vec![Field::new("f0", DataType::Int32, true)]);
     let writer = RowType::<f64>::new().unwrap().writer(&fields).unwrap();
     assert!(writer.write(&[2.0]).is_ok() && writer.write(&[1.9]).is_err());
+}
+
+#[test]
+fn an_inner_null_needs_an_option() {
+    fn column<T: Serialize + DeserializeOwned>(value: T) -> ArrayRef {
+        let row = RowType::<(T,)>::new().unwrap();
+        row.writer(&row.columns().into()).unwrap().write(&[(value,)]).unwrap().remove(0)
+    }
+    let refused = |failure: Error, fault: &str| {
+        let message = failure.message;
+        assert!(message.contains("column `f0`"), "{message}");
+        assert!(message.ends_with(&format!("{fault} is NULL; make its type an Option")), "{message}");
+    };
 
     let lists = vec![Some(vec![1]), None];
-    let row = RowType::<Vec<Option<Vec<i32>>>>::new().unwrap();
-    let column =
-        row.writer(&row.declared().into()).unwrap().write(std::slice::from_ref(&lists)).unwrap().remove(0);
-    let column = arrow::array::AsArray::as_list::<i32>(&column).clone();
-    assert_eq!(read(column.clone()), Ok(vec![lists]));
-    assert!(read::<Vec<Vec<i32>>>(column).unwrap_err().message.contains("column `f0`"));
+    assert_eq!(read(column(lists.clone())), Ok(vec![lists.clone()]));
+    refused(read::<Vec<Vec<i32>>>(column(lists)).unwrap_err(), "an element");
+    refused(read::<Vec<f64>>(column(vec![Some(1.5), None])).unwrap_err(), "an element");
+    refused(read::<BTreeMap<i32, i32>>(column(BTreeMap::from([(1, None::<i32>)]))).unwrap_err(), "`value`");
+    refused(read::<Option<(i32, i32)>>(column((1, None::<i32>))).unwrap_err(), "`f1`");
+    assert_eq!(read::<Option<(i32, i32)>>(column(None::<(i32, Option<i32>)>)), Ok(vec![None]));
 }
