@@ -22,7 +22,7 @@ use weir_proto::control::{Directions, JobStatus, Phase};
 use weir_proto::tls::Tls;
 
 use crate::memory::Memory;
-use crate::model::{Member, Observed, Problem, Reports, Role, Size};
+use crate::model::{Member, Observed, Problem, Reports, Size};
 use crate::pod::Part;
 use crate::revision::{Revision, RevisionId};
 
@@ -153,9 +153,8 @@ impl<'a, 'b> Planner<'a, 'b> {
         let finished = self.is_current(&revision.id) && self.memory.finished;
         if !finished {
             self.provide_job_manager(revision, tls);
-        } else if report.is_some_and(|report| report.batch) {
-            let pods = self.seen.members_of(&revision.id, Role::JobManager);
-            self.plan.actions.extend(pods.into_iter().map(|pod| Action::DeletePod(&pod.name)));
+        } else if let Some(report) = report.filter(|report| report.batch) {
+            self.dismiss_job_managers(&revision.id, report);
         }
         if finished || report.is_some_and(|report| matches!(report.phase(), Phase::Finished | Phase::Failed))
         {
@@ -219,9 +218,13 @@ impl<'a, 'b> Planner<'a, 'b> {
     /// Whether that time has come. If not, the job is planned again when it has.
     fn is_past(&mut self, time: Timestamp) -> bool {
         if self.now < time {
-            self.plan.wake = Some(self.plan.wake.map_or(time, |wake| wake.min(time)));
+            self.wake_at(time);
         }
         self.now >= time
+    }
+
+    fn wake_at(&mut self, time: Timestamp) {
+        self.plan.wake = Some(self.plan.wake.map_or(time, |wake| wake.min(time)));
     }
 
     /// Notes that a condition holds now, and returns whether it has done so for this long.

@@ -190,7 +190,7 @@ fn conditions(job: &Job, phase: Phase, problem: Option<Problem>, now: Timestamp)
     ["Ready", "Reconciling", "Stalled"].map(condition).into()
 }
 
-fn last_checkpoint(report: &JobStatus) -> Option<LastCheckpoint> {
+pub fn last_checkpoint(report: &JobStatus) -> Option<LastCheckpoint> {
     let control::CheckpointSummary { id, unix_ms, uploaded_bytes, total_bytes, .. } =
         *report.last_checkpoint.as_ref()?;
     Some(LastCheckpoint { id, time: time(unix_ms), uploaded_bytes, total_bytes })

@@ -4,17 +4,20 @@
 //! chosen one of the current revision is stopped at a checkpoint, and then the chosen one is promoted.
 
 use k8s_openapi::jiff::SignedDuration;
-use weir_proto::control::Phase;
+use weir_proto::control::{JobStatus, Phase};
 use weir_proto::tls::Tls;
 
 use super::{Action, Planner};
 use crate::model::{Life, Member, NodeState, Role, is_at_work};
 use crate::objects::wiring;
 use crate::pod::Part;
-use crate::revision::Revision;
+use crate::report::last_checkpoint;
+use crate::revision::{Revision, RevisionId};
 
 /// How long a JobManager may take to stop at a checkpoint before it is removed regardless.
 pub const STOP_DEADLINE: SignedDuration = SignedDuration::from_secs(60);
+/// When to plan again while a step waits for the job's status to be written.
+const STATUS_RECHECK: SignedDuration = SignedDuration::from_millis(200);
 
 impl<'a> Planner<'a, '_> {
     /// Keeps the revision's Service on a JobManager that can stay.
@@ -40,6 +43,16 @@ impl<'a> Planner<'a, '_> {
         } else if self.phase(heir) == Some(Phase::Standby) || !chosen.is_some_and(|pod| self.serves(pod)) {
             self.act(Action::RedirectRoute { revision: id, job_manager });
         }
+    }
+
+    /// Removes those of a finished revision, once the status shows the checkpoint that only they can tell of.
+    pub(super) fn dismiss_job_managers(&mut self, revision: &RevisionId, report: &JobStatus) {
+        let shown = self.seen.job.status.last_checkpoint.as_ref();
+        if last_checkpoint(report).is_some_and(|last| shown != Some(&last)) {
+            return self.wake_at(self.now + STATUS_RECHECK);
+        }
+        let pods = self.seen.members_of(revision, Role::JobManager);
+        self.plan.actions.extend(pods.into_iter().map(|pod| Action::DeletePod(&pod.name)));
     }
 
     fn can_stay(&mut self, pod: &Member) -> bool {

@@ -314,8 +314,25 @@ fn a_finished_batch_job_holds_no_pod() {
     let mut world = World::running();
     world.job_manager("jm1").status.batch = true;
     world.job_manager("jm1").input_ended = true;
-    assert_eq!(world.run(100), "delete jm1, delete tm2, delete tm3");
+    assert_eq!(world.run(100), "delete tm2, delete tm3, delete jm1");
     assert_eq!(world.summary(), "Finished Ready Finished a");
+}
+
+#[test]
+fn a_batch_jobs_checkpoint_reaches_the_status_however_fast_its_job_manager_goes() {
+    for steps in 0..6 {
+        let mut world = World::running();
+        world.job_manager("jm1").status.batch = true;
+        world.job_manager("jm1").input_ended = true;
+        world.steps_left = Some(steps);
+        world.run(2);
+        world.seen.pods.retain(|pod| !pod.is_leaving());
+        world.steps_left = None;
+        world.run(100);
+        let shown = world.seen.job.status.last_checkpoint.as_ref().map(|it| it.id);
+        assert_eq!(shown, world.checkpoint.as_ref().map(|it| it.id), "after {steps} steps");
+        assert_eq!(world.placement(), "");
+    }
 }
 
 #[test]
