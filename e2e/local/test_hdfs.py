@@ -143,7 +143,9 @@ def test_a_second_run_fences_the_first_and_a_savepoint_restores(weir, hdfs, root
     second = job.start("--parallelism", 2)
     wait_until(lambda: first.poll() is not None or job.await_commit(), "the first to end")
     assert first.returncode == 1 and "taken over" in weir.read("stderr")
-    job.await_commit()
+    job.add()
+    # Windows may close after their rows were copied, and a restore repeats what its savepoint lacks.
+    job.sales.await_output(job.lines_of)
     url = json.loads(weir.succeeds("savepoint", "take", f"{root}/checkpoints", "--name", "kept"))["url"]
     weir.stop(second)
     job.add()
