@@ -24,10 +24,14 @@ impl Scratch {
                 let _ = remove_if_abandoned(&item.path());
             }
         }
-        let dir = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
-        let lock = File::open(dir.path())?;
-        lock.lock()?;
-        Ok(Self { dir, _lock: lock })
+        // Until it is locked, another run may take the new folder for an abandoned one.
+        loop {
+            let dir = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
+            let locked = File::open(dir.path()).and_then(|lock| lock.lock().map(|()| lock));
+            if dir.path().try_exists()? {
+                return Ok(Self { dir, _lock: locked? });
+            }
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -35,9 +39,10 @@ impl Scratch {
     }
 }
 
-/// An empty folder may be one whose maker is about to lock it.
+/// Holds the lock meanwhile, so a maker that gets it finds its folder either gone or safe.
 fn remove_if_abandoned(dir: &Path) -> io::Result<()> {
-    if fs::read_dir(dir)?.next().is_some() && File::open(dir)?.try_lock().is_ok() {
+    let lock = File::open(dir)?;
+    if lock.try_lock().is_ok() {
         fs::remove_dir_all(dir)?;
     }
     Ok(())
@@ -52,11 +57,25 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let live = Scratch::new(parent.path()).unwrap();
         let killed = Scratch::new(parent.path()).unwrap().dir.keep();
+        let killed_early = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent.path()).unwrap().keep();
         for dir in [live.path(), &killed] {
             File::create(dir.join("state")).unwrap();
         }
         Scratch::new(parent.path()).unwrap();
         assert!(live.path().exists());
-        assert!(!killed.exists());
+        assert!(!killed.exists() && !killed_early.exists());
+    }
+
+    #[test]
+    fn runs_that_start_together_each_keep_their_folder() {
+        let parent = tempfile::tempdir().unwrap();
+        let run = || {
+            for _ in 0..200 {
+                let scratch = Scratch::new(parent.path()).unwrap();
+                File::create(scratch.path().join("state")).unwrap();
+                assert!(scratch.path().join("state").exists());
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(run))));
     }
 }
