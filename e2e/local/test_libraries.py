@@ -48,7 +48,10 @@ def test_graphs_equal_networkx(program, seed, flags):
         assert len(rows) == len({row["town"] for row in rows})
         return {row["town"]: row["value"] for row in rows}
 
-    assert measured("rank") == pytest.approx(nx.pagerank(graph, tol=1e-14, max_iter=1000), abs=1e-6)
+    ranks, exact = measured("rank"), nx.pagerank(graph, tol=1e-14, max_iter=1000)
+    assert ranks.keys() == exact.keys()
+    # The most that the default damping and tolerance leave.
+    assert sum(abs(ranks[town] - exact[town]) for town in exact) <= 1e-6 * 0.85 / (1 - 0.85)
     components = nx.weakly_connected_components(graph)
     assert measured("component") == {town: min(towns) for towns in components for town in towns}
     assert measured("triangles") == nx.triangles(nx.Graph(graph))
