@@ -164,8 +164,8 @@ def test_a_registry_that_denies_access_costs_no_record(weir, registry, skipping)
     def login(password):
         return skipping({"basic-auth.credentials-source": "USER_INFO", "basic-auth.user-info": f"weir:{password}"})
 
-    registry.user_info = "weir:right-4711"
-    process = start(weir, login("wrong-4711"))
+    registry.user_info = "weir:right-xyzzy"
+    process = start(weir, login("wrong-xyzzy"))
     await_log(weir, process, "401")
-    assert not weir.read("stdout") and "4711" not in weir.read("stderr")
-    assert run(weir, login("right-4711")) == inserts(1, 2)
+    assert not weir.read("stdout") and "xyzzy" not in weir.read("stderr")
+    assert run(weir, login("right-xyzzy")) == inserts(1, 2)

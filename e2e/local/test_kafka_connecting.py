@@ -42,7 +42,7 @@ def test_a_job_reads_and_writes_with_sasl_over_tls(weir, kafka, topic, mechanism
     done = weir("run", job)
     assert done.returncode == 0, done.stderr
     assert numbers_in(kafka, written) == [0, 1, 2]
-    assert "4711" not in done.stderr + weir.succeeds("explain", job)
+    assert "xyzzy" not in done.stderr + weir.succeeds("explain", job)
 
 
 @pytest.mark.parametrize(
@@ -51,9 +51,9 @@ def test_a_job_reads_and_writes_with_sasl_over_tls(weir, kafka, topic, mechanism
     ids=["source", "sink", "exactly-once"],
 )
 def test_a_wrong_password_fails_the_job_and_is_not_shown(weir, kafka, topic, options, statement):
-    wrong = login(kafka, password="wrong-4711") | trust(kafka)
+    wrong = login(kafka, password="wrong-xyzzy") | trust(kafka)
     message = refusal(weir, ddl(kafka, "t", "n INT", topic(), options, wrong) + statement)
-    assert "authentication" in message.lower() and "4711" not in message, message
+    assert "authentication" in message.lower() and "xyzzy" not in message, message
 
 
 def test_a_broker_that_is_not_trusted_fails_the_job(weir, kafka, topic):
@@ -71,7 +71,7 @@ def test_the_java_clients_usual_tuning_is_taken(weir, kafka, topic):
     assert run(weir, table + printing()) == inserts(1)
 
 
-KERBEROS = 'com.sun.security.auth.module.Krb5LoginModule required keyTab="secret-4711";'
+KERBEROS = 'com.sun.security.auth.module.Krb5LoginModule required keyTab="secret-xyzzy";'
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ KERBEROS = 'com.sun.security.auth.module.Krb5LoginModule required keyTab="secret
         ({"format": "parquet"}, "parquet"),
         (UPSERTS | {"scan.startup.mode": None}, "PRIMARY KEY"),
         ({"properties.bootstrap.servers": None}, "properties.bootstrap.servers"),
-        ({"properties.no.such.setting": "secret-4711"}, "properties.no.such.setting"),
+        ({"properties.no.such.setting": "secret-xyzzy"}, "properties.no.such.setting"),
         ({"properties.interceptor.classes": "com.example.Spy"}, "properties.interceptor.classes"),
         ({"properties.ssl.truststore.location": "trust.jks"}, "JKS"),
         ({"properties.sasl.mechanism": "GSSAPI"}, "properties.sasl.mechanism"),
@@ -103,7 +103,7 @@ def test_a_mistake_in_a_source_is_named_before_the_job_runs(weir, kafka, options
     message = weir.fails(
         "validate", weir.write("job.sql", ddl(kafka, "t", "n INT", "a", BOUNDED, options) + printing())
     )
-    assert named in message and "4711" not in message, message
+    assert named in message and "xyzzy" not in message, message
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 from jars import jars
 
 PATIENCE = 90
-USER, PASSWORD, STORE_PASSWORD = "weir", "sesame-4711", "store-4711"
+USER, PASSWORD, STORE_PASSWORD = "weir", "sesame-xyzzy", "store-xyzzy"
 CHEAP_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m"]
 FULL_JVM = ["-XX:+UseG1GC", "-Xms1g", "-Xmx1g"]
 # The ones of config/server.properties that differ from the built-in defaults.

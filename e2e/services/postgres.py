@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-USER, PASSWORD = "weir", "sesame & 4711/%"
+USER, PASSWORD = "weir", "sesame & xyzzy/%"
 # The server refuses to run as root.
 UNPRIVILEGED = 65534
 ACCESS = """
