@@ -77,7 +77,7 @@ def test_an_aligned_source_waits_for_the_slowest_of_its_group(weir, kafka, topic
     assert rows(weir.read("stdout")) == inserts(0, 0, 100)
     kafka.produce(slow, seconds(95))
     # The last two come from different tasks, so either may be printed first.
-    assert set(await_rows(weir, process, 5)[3:]) == set(inserts(95, 101))
+    assert await_rows(weir, process, 5) in (inserts(0, 0, 100, 95, 101), inserts(0, 0, 100, 101, 95))
 
 
 def test_a_broker_that_goes_away_is_reported_and_costs_no_row_and_no_early_window(weir, kafka, topic):
